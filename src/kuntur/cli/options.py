@@ -1,0 +1,164 @@
+"""The one option parser. A command declares a table; parsing and `-help` both come from it."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from kuntur.errors import KunturError
+
+
+class UsageError(KunturError):
+    """The command line is wrong."""
+
+
+class Option:
+    """One flag.
+
+    In `spelling`, a `|` marks the shortest abbreviation (`const|raint`), and spaces part aliases (`af auto|format`).
+    The first spelling, whole, is the option's name. `takes` names its values; a last one that ends in `...` takes
+    every word up to the next flag. With `modifiers`, the flag may be followed by a colon and letters (`-af:jr`).
+    """
+
+    __slots__ = ("help", "modifiers", "name", "spellings", "takes")
+
+    def __init__(self, spelling: str, help: str, takes: str = "", modifiers: bool = False) -> None:
+        self.spellings = [(word.partition("|")[0], word.replace("|", "")) for word in spelling.split()]
+        self.name = self.spellings[0][1]
+        self.help = help
+        self.takes = takes.split()
+        self.modifiers = modifiers
+
+    def answers_to(self, word: str) -> bool:
+        return any(word.startswith(shortest) and whole.startswith(word) for shortest, whole in self.spellings)
+
+
+class Given:
+    """One use of a flag on a command line."""
+
+    __slots__ = ("modifiers", "name", "values")
+
+    def __init__(self, name: str, modifiers: str, values: list[str]) -> None:
+        self.name = name
+        self.modifiers = modifiers
+        self.values = values
+
+
+class Arguments:
+    """A parsed command line: its flags in order, and its other words."""
+
+    def __init__(self) -> None:
+        self.given: list[Given] = []
+        self.words: list[str] = []
+
+    def __contains__(self, name: str) -> bool:
+        return any(given.name == name for given in self.given)
+
+    def every(self, *names: str) -> list[Given]:
+        return [given for given in self.given if given.name in names]
+
+    def value(self, name: str) -> str | None:
+        """The first value of the flag's last use."""
+        uses = self.every(name)
+        return uses[-1].values[0] if uses else None
+
+    def integer(self, name: str) -> int | None:
+        text = self.value(name)
+        try:
+            return None if text is None else int(text)
+        except ValueError:
+            raise UsageError(f"-{name} needs a whole number, not {text!r}.") from None
+
+
+_HELP = Option("h|elp", "Show this help")
+
+
+class Command:
+    """A command's table. With `words_end_flags`, all that follows the first plain word is plain too."""
+
+    def __init__(
+        self,
+        name: str,
+        summary: str,
+        usage: str,
+        options: Sequence[Option],
+        example: str,
+        words_end_flags: bool = False,
+    ) -> None:
+        self.name = name
+        self.summary = summary
+        self.usage = usage
+        self.options = [*options, _HELP]
+        self.example = example
+        self.words_end_flags = words_end_flags
+
+    def parse(self, argv: Sequence[str]) -> Arguments:
+        arguments = Arguments()
+        rest = list(reversed(argv))
+        while rest:
+            word = rest.pop()
+            if word == "--" or (arguments.words and self.words_end_flags):
+                arguments.words += [word] * (word != "--") + rest[::-1]
+                break
+            if _is_flag(word):
+                arguments.given.append(self._take(word, rest))
+            else:
+                arguments.words.append(word)
+        return arguments
+
+    def _take(self, word: str, rest: list[str]) -> Given:
+        if word.startswith("--") and "=" in word:
+            word, _, attached = word.partition("=")
+            rest.append(attached)
+        flag, colon, modifiers = word.removeprefix("-").removeprefix("-").partition(":")
+        option = next((option for option in self.options if option.answers_to(flag)), None)
+        if option is None or (colon and not option.modifiers):
+            raise UsageError(f"{word} is not an option of {self.name}. Run '{self.name} -help' for the list.")
+        values = []
+        for wanted in option.takes:
+            if wanted.endswith("..."):
+                while rest and not _is_flag(rest[-1]):
+                    values.append(rest.pop())
+            elif rest:
+                values.append(rest.pop())
+            else:
+                raise UsageError(f"{word} needs {' '.join(option.takes)} after it.")
+        return Given(option.name, modifiers, values)
+
+    def flag_rows(self) -> list[tuple[str, str]]:
+        """Each flag as it is typed, with its help."""
+        dashes = "--" if self.name.startswith("kuntur") else "-"
+        return [
+            (" ".join([", ".join(dashes + whole for _, whole in option.spellings), *option.takes]), option.help)
+            for option in self.options
+        ]
+
+    def help(self) -> str:
+        rows = "".join(f"  {flag:<31} {text}\n" for flag, text in self.flag_rows())
+        return f"Usage: {self.name} {self.usage}\n\n{self.summary}\n\n{rows}\nExample:\n  {self.example}"
+
+    def run(self, action: Callable[[Arguments], int], argv: Sequence[str] | None = None) -> int:
+        """Parse, act, and turn what a person can mend into a message and exit status 1."""
+        try:
+            arguments = self.parse(sys.argv[1:] if argv is None else argv)
+            if _HELP.name in arguments:
+                print(self.help())
+                return 0
+            status = action(arguments)
+            sys.stdout.flush()
+            return status
+        except BrokenPipeError:
+            # The reader has gone, as `head` does. Python would fail again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
+        except (KunturError, OSError) as error:
+            print(f"ERROR: {error}", file=sys.stderr)
+            return 1
+        except KeyboardInterrupt:
+            return 130
+
+
+def _is_flag(word: str) -> bool:
+    """A lone dash names standard input, and a dash before a digit is a number."""
+    return len(word) > 1 and word[0] == "-" and not word[1].isdigit()
