@@ -1,0 +1,1 @@
+"""How a program calls a pool."""

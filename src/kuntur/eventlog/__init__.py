@@ -1,0 +1,1 @@
+"""The job event log, in HTCondor's format."""

@@ -1,0 +1,41 @@
+"""An event as the queue records it, before it is turned into text."""
+
+import msgspec
+
+from kuntur.classad.wire import WireAd
+
+SUBMIT = 0
+EXECUTE = 1
+EVICTED = 4
+TERMINATED = 5
+IMAGE_SIZE = 6
+ABORTED = 9
+SUSPENDED = 10
+UNSUSPENDED = 11
+HELD = 12
+RELEASED = 13
+NODE_EXECUTE = 14
+NODE_TERMINATED = 15
+
+
+class Event(msgspec.Struct, array_like=True, gc=False):
+    """`fields` has these attributes, any of which may be missing.
+
+    SUBMIT: SubmitHost, LogNotes, UserNotes.
+    EXECUTE: ExecuteHost, SlotName, CondorScratchDir, and each resource of the slot: Cpus, Memory, Disk...
+    EVICTED, TERMINATED: ExitCode or ExitSignal if it exited, Reason, ReasonCode, RemoteUserCpu, RemoteSysCpu,
+        CumulativeRemoteUserCpu, CumulativeRemoteSysCpu, RunBytesSent, RunBytesReceived, BytesSent, BytesRecvd,
+        TimeExecute, TimeSlotBusy; Resources, a comma-separated list, and for each X in it X, RequestX and XUsage.
+    IMAGE_SIZE: ImageSize, MemoryUsage, ResidentSetSize.
+    ABORTED, RELEASED: Reason.
+    HELD: HoldReason, HoldReasonCode, HoldReasonSubCode.
+    NODE_EXECUTE, NODE_TERMINATED: as EXECUTE and TERMINATED, with Node.
+    """
+
+    code: int
+    cluster: int
+    proc: int
+    at: float
+    fields: WireAd
+    count: int = 1
+    """The same event befell this many jobs, with consecutive procs."""

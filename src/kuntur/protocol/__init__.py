@@ -1,0 +1,1 @@
+"""The messages that roles and commands exchange, a module for each conversation."""

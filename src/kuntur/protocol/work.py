@@ -1,0 +1,132 @@
+"""The conversation between the manager and a worker.
+
+The worker opens with `WorkerHello`, then repeats the reports of every attempt that it lists, as the manager may not
+have stored them. Reports are idempotent. Every attempt ends in exactly one `Ended`, which the worker keeps, across its
+own restarts, until `Stored` names it.
+"""
+
+import msgspec
+
+from kuntur.classad.wire import WireAd
+from kuntur.protocol.message import Message
+from kuntur.slots.claim import Claim, SlotSpec
+from kuntur.slots.outcome import Outcome, StopMode
+
+
+class WorkerHello(Message):
+    name: str
+    instance: str
+    """Random, and kept with the worker's state: it tells this worker from another that has the same name."""
+    slots: list[SlotSpec]
+    attempts: list[int]
+    """All that run here, and all that ended and are not yet stored. The manager queues its others again at once."""
+    access_point: str = ""
+    """Set by a worker with no slots that runs the local and scheduler universe jobs of this access point."""
+
+
+class SlotsChanged(Message):
+    """The layout or the attributes of the slots changed. It replaces them all; claims stay."""
+
+    slots: list[SlotSpec]
+
+
+class SlotAttributes(Message):
+    """A few attributes changed, in one slot or, with `slot` 0, in all."""
+
+    slot: int
+    attributes: WireAd
+
+
+class Goodbye(Message):
+    """The worker is shutting down: offer it nothing more."""
+
+
+class Renew(Message):
+    """Renews the lease of every attempt of this worker, counted from `asked_at` on its own CLOCK_BOOTTIME."""
+
+    asked_at: float
+
+
+class Renewed(Message):
+    asked_at: float
+
+
+class Start(Message):
+    """Run a job. If its claim is in use, it waits behind the attempts that have that claim, and inherits it."""
+
+    attempt: int
+    """Unique in the pool."""
+    shared: bytes
+    """The cluster's ad: a WireAd in JSON. The jobs of a cluster repeat it byte for byte, so decode it once."""
+    own: WireAd
+    claim: Claim | None
+    """None for a local or scheduler universe job."""
+    lease: float
+    ticket: str
+    """Shown to the access point, it opens this job's files for as long as this attempt counts."""
+    files_at: str
+    """The access point's host:port."""
+    node: int = 0
+    nodes: int = 0
+    """How many nodes a parallel job has; 0 for any other."""
+
+
+class Stop(Message):
+    """Idempotent, and a harsher mode replaces a gentler one. For an attempt that it does not know, a worker is silent."""
+
+    attempt: int
+    mode: StopMode
+    reason: str = ""
+    code: int = 0
+
+
+class Pause(Message):
+    attempt: int
+    is_paused: bool
+
+
+class Stored(Message):
+    attempts: list[int]
+
+
+class Report(Message):
+    attempt: int
+
+
+class Accepted(Report):
+    """The attempt has its claim and is fetching its input. Left out when `Executing` follows at once."""
+
+    at: float
+
+
+class Executing(Report):
+    at: float
+    scratch: str
+
+
+class Progress(Report):
+    """Job attributes that the attempt has measured or set, and attributes of its slot, such as Activity."""
+
+    job: WireAd = {}
+    slot: WireAd = {}
+
+
+class Paused(Report):
+    at: float
+    is_paused: bool
+
+
+class Ended(Report):
+    outcome: Outcome
+
+
+class DialChannel(Message):
+    """Dial the attempt's access point with `secret`, and serve `purpose` there to the job's owner."""
+
+    attempt: int
+    purpose: str
+    options: WireAd
+    secret: str
+
+
+decode_shared = msgspec.json.Decoder(WireAd).decode

@@ -1,0 +1,1 @@
+"""The core that holds the jobs and moves them from state to state."""

@@ -1,0 +1,113 @@
+"""A cluster, a job, and an attempt to run it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+
+from kuntur.classad import ClassAd
+from kuntur.classad.wire import WireAd
+from kuntur.slots.claim import Claim
+from kuntur.slots.outcome import StopMode
+
+IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING_OUTPUT, SUSPENDED = range(1, 8)
+STATUS_COUNT = 8
+
+VANILLA_UNIVERSE, SCHEDULER_UNIVERSE, PARALLEL_UNIVERSE, LOCAL_UNIVERSE = 5, 7, 11, 12
+
+encode_ad = msgspec.json.Encoder().encode
+decode_ad = msgspec.json.Decoder(WireAd).decode
+
+
+class Cluster:
+    """The jobs of one submission, and the ad that they share. That ad never changes."""
+
+    def __init__(self, id: int, owner: str, access_point: str, shared: bytes) -> None:
+        self.id = id
+        self.owner = owner
+        """name@domain"""
+        self.access_point = access_point
+        self.shared = shared
+        self.ad = ClassAd.from_wire(decode_ad(shared))
+        self.universe = self.ad.integer("JobUniverse", VANILLA_UNIVERSE)
+        self.varying: frozenset[str] = frozenset({"procid", "globaljobid"})
+        """In lower case, the attributes in which its jobs differed when they were submitted."""
+        self.jobs: dict[int, Job] = {}
+        self.size = 0
+        """How many jobs were submitted."""
+        self.counts = [0] * STATUS_COUNT
+        self.edited: set[str] = set()
+        """In lower case, every attribute that any of its jobs has of its own."""
+        self._submitted_at = self.ad.integer("QDate")
+
+    @property
+    def takes_slots(self) -> bool:
+        return self.universe not in (SCHEDULER_UNIVERSE, LOCAL_UNIVERSE)
+
+    def global_id(self, proc: int) -> str:
+        return f"{self.access_point}#{self.id}.{proc}#{self._submitted_at}"
+
+
+class Job:
+    """A waiting job keeps what is its own as JSON, a fraction of the size of an ad."""
+
+    __slots__ = ("attempts", "cluster", "is_pristine", "open_ad", "place", "priority", "proc", "row", "status")
+
+    def __init__(self, cluster: Cluster, proc: int, status: int, priority: int, row: bytes, is_pristine: bool) -> None:
+        self.cluster = cluster
+        self.proc = proc
+        self.status = status
+        self.priority = priority
+        self.row = row
+        self.is_pristine = is_pristine
+        """Unchanged since it was submitted, so it differs from its cluster only in `cluster.varying`."""
+        self.open_ad: ClassAd | None = None
+        """Replaces `row` while the job has an attempt or a change that is not yet stored."""
+        self.attempts: tuple[Attempt, ...] = ()
+        self.place: Any = None
+        """The scheduler's own, to find the job again."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.cluster.id}.{self.proc}"
+
+    @property
+    def ad(self) -> ClassAd:
+        """For reading only. It is built anew at each use unless the job is open."""
+        if self.open_ad is not None:
+            return self.open_ad
+        return ClassAd.from_wire(self.own(), self.cluster.ad)
+
+    def own(self) -> WireAd:
+        """What it does not share with its cluster."""
+        if self.open_ad is not None:
+            return self.open_ad.to_wire(inherited=False)
+        own: WireAd = decode_ad(self.row)
+        own["ProcId"] = self.proc
+        own["GlobalJobId"] = self.cluster.global_id(self.proc)
+        return own
+
+    def __repr__(self) -> str:
+        return f"<Job {self.id}, status {self.status}>"
+
+
+class Attempt(msgspec.Struct, omit_defaults=True, eq=False):
+    """One start order, for one node of a job. It is stored as it stands here."""
+
+    id: int
+    cluster: int
+    proc: int
+    worker: str
+    instance: str
+    lease: float
+    ticket: str
+    ordered_at: float
+    claim: Claim | None = None
+    slot_name: str = ""
+    node: int = 0
+    began_at: float = 0.0
+    executed_at: float = 0.0
+    stop_mode: StopMode | None = None
+    stop_reason: str = ""
+    stop_code: int = 0

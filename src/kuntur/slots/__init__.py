@@ -1,0 +1,1 @@
+"""The core that models the slots of a machine. The manager and the worker each keep a copy."""

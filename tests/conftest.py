@@ -1,0 +1,34 @@
+import os
+import sysconfig
+
+import pytest
+from harness.pool import Pool
+
+# The tests find the commands where this interpreter's packages put them.
+os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"pool", "other"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.pool)
+            item.add_marker(pytest.mark.root)
+        if item.get_closest_marker("root") and os.geteuid() != 0:
+            item.add_marker(pytest.mark.skip(reason="it switches users, which needs root"))
+
+
+@pytest.fixture
+def pool():
+    """A pool that has not been started, so that a test can write its files and config first."""
+    pool = Pool()
+    yield pool
+    pool.close()
+
+
+@pytest.fixture
+def other():
+    """A second machine on loopback, with its own folders and config."""
+    other = Pool()
+    yield other
+    other.close()
