@@ -1,0 +1,1 @@
+"""The knobs that Kuntur honours. Each module here holds the table, `KNOBS`, of one area."""

@@ -1,0 +1,33 @@
+"""The one reader of users' text files."""
+
+from kuntur.errors import InputError
+
+MAX_FILE_BYTES = 256 * 2**20
+_BLOCK_BYTES = 2**20
+
+
+def read_text(path: str, limit: int = MAX_FILE_BYTES) -> str:
+    """The text of a UTF-8 file, with no byte-order mark and with LF line ends. Raises OSError if it cannot be opened."""
+    data = bytearray()
+    with open(path, "rb") as file:
+        # In blocks, as one read of `limit` bytes would reserve them all, and a pipe has no size to ask for.
+        while block := file.read(_BLOCK_BYTES):
+            data += block
+            if len(data) > limit:
+                raise InputError(path, 0, f"It is larger than the limit of {limit >> 20} MB.", "Split it up.")
+            if b"\0" in block:
+                break
+    return decode_text(bytes(data), path)
+
+
+def decode_text(data: bytes, source: str) -> str:
+    """As `read_text`, for what came from standard input or from a command."""
+    remedy = "Save it as plain text in UTF-8."
+    if b"\0" in data:
+        raise InputError(source, 0, "It holds NUL bytes, as UTF-16 text and binary files do.", remedy)
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(source, line, f"The byte 0x{error.object[error.start]:02X} is not UTF-8.", remedy) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
