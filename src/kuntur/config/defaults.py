@@ -27,10 +27,15 @@ def data_lines(name: str) -> list[str]:
         return [line for line in file.read().split("\n") if line and line[0] != "#"]
 
 
+def data_words(name: str) -> dict[str, str]:
+    """The spelling of each word of a data file, by the word in lower case."""
+    return {word.lower(): word for line in data_lines(name) for word in line.split()}
+
+
 @cache
-def htcondor_knobs() -> dict[str, tuple[str, str]]:
-    """The spelling and the default of each knob of HTCondor's, by name in lower case."""
-    rows = (line.partition(" = ") for line in data_lines("htcondor-knobs.txt"))
+def htcondor_defaults() -> dict[str, tuple[str, str]]:
+    """The spelling and the default of each knob of HTCondor's that has one, by name in lower case."""
+    rows = (line.partition(" = ") for line in data_lines("htcondor-defaults.txt"))
     return {name.lower(): (name, default) for name, _, default in rows}
 
 
@@ -38,4 +43,12 @@ def default_of(key: str) -> str | None:
     knob = knobs().get(key)
     if knob is not None:
         return knob.default
-    return htcondor_knobs().get(key, ("", ""))[1] or None
+    return htcondor_defaults().get(key, ("", None))[1]
+
+
+def usual_spelling(key: str, value: str) -> str:
+    """HTCondor prints a boolean that equals its default as the default is spelt, and scripts compare that text."""
+    if len(value) > 5 or value.lower() not in ("true", "false"):
+        return value
+    default = htcondor_defaults().get(key.rpartition(".")[2], ("", ""))[1]
+    return default if default.lower() == value.lower() else value

@@ -81,14 +81,30 @@ _FACTS: dict[str, Callable[[Config], object]] = {
     "PPID": lambda _: os.getppid(),
     "TILDE": lambda _: machine.home_of("condor"),
     "CondorIsAdmin": lambda _: str(os.getuid() == 0).lower(),
+    "IsWindows": lambda _: "false",
     "PYTHON3": lambda _: sys.executable,
     "CONDOR_VERSION": lambda _: HTCONDOR_VERSION,
     "SUBSYSTEM": lambda config: config.subsystem,
     "LOCALNAME": lambda config: config.local_name or config.subsystem,
     **{
         f"Is{role}": _is(role.upper())
-        for role in ("Master", "Collector", "Negotiator", "Schedd", "Shadow", "Startd", "Starter", "Tool")
+        for role in ("Master", "Collector", "Negotiator", "Schedd", "Shadow", "Startd", "Starter", "Submit", "Tool")
     },
 }
 
 DETECTED = {name.lower(): (name, fact) for name, fact in _FACTS.items()}
+
+FIXED = (
+    "hostname",
+    "full_hostname",
+    "ip_address",
+    "detected_cpus",
+    "subsystem",
+    "localname",
+    "username",
+    "real_uid",
+    "real_gid",
+    "pid",
+    "ppid",
+)
+"""A config can refer to these, but its own values for them last only while it is being read."""

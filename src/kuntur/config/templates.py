@@ -7,22 +7,39 @@ from kuntur.config.defaults import data_lines
 CATEGORIES = ("role", "feature", "policy", "security")
 
 
+class UseTemplate:
+    __slots__ = ("has_effect", "lines", "name")
+
+    def __init__(self, name: str, lines: list[str], has_effect: bool) -> None:
+        self.name = name
+        self.lines = lines
+        self.has_effect = has_effect
+
+
 @cache
-def templates(category: str) -> dict[str, tuple[str, str]]:
-    """The spelling and the text of each template of a category, by name in lower case."""
-    bodies: dict[str, list[str]] = {}
-    for line in data_lines(f"use-{category}.txt"):
+def _templates(category: str) -> dict[str, UseTemplate]:
+    found = {}
+    lines: list[str] = []
+    for line in data_lines(f"use-{category}.txt") if category in CATEGORIES else []:
         if line.startswith("["):
-            body = bodies[line.strip("[]")] = []
+            names, _, remark = line[1:].partition("]")
+            lines = []
+            found |= {name.lower(): UseTemplate(name, lines, has_effect=not remark) for name in names.split()}
         else:
-            body.append(line)
-    return {name.lower(): (name, "\n".join(body)) for names, body in bodies.items() for name in names.split()}
+            lines.append(line)
+    return found
+
+
+def public_templates(category: str) -> list[UseTemplate]:
+    return [template for key, template in sorted(_templates(category).items()) if not key.startswith("_")]
 
 
 def template_text(category: str, name: str) -> str | None:
-    if category not in CATEGORIES:
-        return None
+    """Both are in lower case. An empty name asks whether the category exists."""
     if not name:
-        return ""
-    found = templates(category).get(name)
-    return found[1] if found else None
+        return "" if category in CATEGORIES else None
+    template = _templates(category).get(name)
+    if template is None:
+        return None
+    warning = [f"warning : The template {category.upper()} : {template.name} has no effect in Kuntur."]
+    return "\n".join(template.lines if template.has_effect else template.lines + warning)
