@@ -38,11 +38,11 @@ class ClassAd:
     def _key_for(self, name: str) -> str:
         """The key of a name that is about to be set, and is not a usual spelling."""
         key = name.lower()
-        if key not in _USUAL_SPELLING and len(_USUAL_SPELLING) < _MOST_USUAL_SPELLINGS:
-            if len(key) <= _LONGEST_USUAL_SPELLING:
-                _USUAL_SPELLING[key] = name
-                _KEY_OF_USUAL_SPELLING[name] = key
-                return key
+        has_room = len(_USUAL_SPELLING) < _MOST_USUAL_SPELLINGS and len(key) <= _LONGEST_USUAL_SPELLING
+        if has_room and key not in _USUAL_SPELLING:
+            _USUAL_SPELLING[key] = name
+            _KEY_OF_USUAL_SPELLING[name] = key
+            return key
         if key not in self.own:
             if self._spellings is None:
                 self._spellings = {}
@@ -195,4 +195,13 @@ Value = bool | int | float | str | Special | AbsTime | RelTime | ClassAd | list[
 
 def matches(a: ClassAd, b: ClassAd, now: float | None = None) -> bool:
     """Whether each ad's Requirements hold with the other as its target."""
-    return is_true(a.evaluate("Requirements", b, now)) and is_true(b.evaluate("Requirements", a, now))
+    return _accepts(a, b, now) and _accepts(b, a, now)
+
+
+def _accepts(my: ClassAd, target: ClassAd, now: float | None) -> bool:
+    value = my.own.get("requirements")
+    if value is None and my.parent is not None:
+        value = my.parent.get("requirements")
+    if type(value) is Expr:
+        value = value.evaluate(my, target, now)
+    return value is True or is_true(value)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from kuntur.classad import limits
 from kuntur.classad.limits import MAX_STEPS, LimitError
 from kuntur.classad.nodes import Chain, ListOf, Literal, Node, size, ungrouped
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     Code = Callable[[ClassAd | None, ClassAd | None, State, int], Value]
 
 _RUNS_BEFORE_COMPILING = 40
+_RUNS_BEFORE_COMPILING_LARGE = 3
 _STEPS_PER_REFERENCE = 8
 LARGE_COST = 1000
 _CACHE_CHARACTERS = 4 << 20
@@ -85,7 +88,7 @@ class Expr:
         state.steps = MAX_STEPS
         state.now = now
         try:
-            return limits.with_deep_stack(lambda: interpret_fully(self, my, target, state)), None
+            return limits.with_deep_stack(interpret_fully, self, my, target, state), None
         except LimitError as error:
             return ERROR, str(error)
         except RecursionError:
@@ -94,12 +97,15 @@ class Expr:
     def warm_up(self, my: ClassAd | None, target: ClassAd | None, state: State, depth: int) -> Value:
         """Stands in for `code`. Compiling costs as much as dozens of runs, which a command never reaches."""
         self._runs += 1
-        if self._runs == _RUNS_BEFORE_COMPILING:
-            self.compile()
+        if self._runs >= (_RUNS_BEFORE_COMPILING if self._cost < LARGE_COST else _RUNS_BEFORE_COMPILING_LARGE):
+            return self.compile()(my, target, state, depth)
         return _interpreter()(self, my, target, state, depth)
 
-    def compile(self) -> None:
-        self.code = None
+    def compile(self) -> Code:
+        from kuntur.classad.compiler import compile_expr
+
+        self.code = compile_expr(self)
+        return self.code
 
     def cost(self) -> int:
         """The steps that one run is charged, whichever branches it takes."""
@@ -137,6 +143,7 @@ class PendingList(list["Value"]):
         self.scope = scope
 
 
+@cache
 def _interpreter() -> Callable[[Expr, ClassAd | None, ClassAd | None, State, int], Value]:
     from kuntur.classad.interpreter import interpret
 

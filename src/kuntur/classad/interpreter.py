@@ -5,7 +5,13 @@ from __future__ import annotations
 from kuntur.classad.ad import ClassAd, Value
 from kuntur.classad.expr import Expr, PendingList
 from kuntur.classad.functions import Form, Function, find_function
-from kuntur.classad.limits import CHARACTERS_PER_STEP, MAX_REFERENCE_DEPTH, TOO_MANY_REFERENCES, LimitError
+from kuntur.classad.limits import (
+    CHARACTERS_PER_STEP,
+    MAX_REFERENCE_DEPTH,
+    SHORT_STRING,
+    TOO_MANY_REFERENCES,
+    LimitError,
+)
 from kuntur.classad.nodes import Call, Chain, Conditional, Group, ListOf, Literal, Node, Path, Record, Reference, Unary
 from kuntur.classad.operators import BINARY, UNARY, misfit, truth
 from kuntur.classad.printer import WrittenList
@@ -73,7 +79,7 @@ def _reference(node: Reference, scope: Scope) -> Value:
 
 
 def binary(symbol: str, left: Value, right: Value, state: State) -> Value:
-    if type(left) is str and type(right) is str and len(left) >= CHARACTERS_PER_STEP * 8:
+    if type(left) is str and type(right) is str and len(left) >= SHORT_STRING <= len(right):
         state.spend(min(len(left), len(right)) // CHARACTERS_PER_STEP)
     return BINARY[symbol](left, right)
 

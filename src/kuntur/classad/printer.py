@@ -71,7 +71,7 @@ def text_of(subject: Value | Node, new_syntax: bool = False) -> str:
     try:
         return printer.node(node)
     except RecursionError:
-        return with_deep_stack(lambda: printer.node(node))
+        return with_deep_stack(printer.node, node)
 
 
 class _Printer:

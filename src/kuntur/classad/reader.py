@@ -77,7 +77,7 @@ def _json_ads(text: str) -> Iterator[ClassAd]:
         try:
             document, end = decoder.raw_decode(text, found.start())
             ads = document if isinstance(document, list) else [document]
-            records = limits.with_deep_stack(lambda: [_json_node(ad, 0) for ad in ads])  # noqa: B023
+            records = limits.with_deep_stack(lambda ads: [_json_node(ad, 0) for ad in ads], ads)
             for record in records:
                 if not isinstance(record, Record):
                     raise ParseError("An ad in JSON is an object.")
