@@ -1,0 +1,137 @@
+"""Mistakes that leave a job ad valid, but not the one that its author meant."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from kuntur.submit import values
+from kuntur.submit.commands import BY_SPELLING, COMMANDS, HONOURED, REFUSED, Command, command_for
+from kuntur.submit.job import Job
+from kuntur.submit.steps.program import RUNNABLE_UNIVERSES, working_form
+from kuntur.submit.steps.requirements import slot_attributes
+from kuntur.submit.steps.resources import NOT_RESOURCES, own_resources
+
+_SMALL_REQUESTS = (("request_memory", "MB", 64), ("request_disk", "KB", 1024))
+_STANDARD_REQUESTS = ("request_cpus", "request_memory", "request_disk", "request_gpus")
+_AS_KUNTUR_DOES = {"notification": "never", "run_as_owner": "true", "want_job_networking": "true"}
+_COUNTERS = ("Process", "ProcId", "Cluster", "ClusterId")
+
+
+def review_job(job: Job) -> None:
+    """For the first job of each queue statement, once it is built."""
+    for name in job.macros.names():
+        command = command_for(name)
+        if command and job.text(name):
+            _support(job, name, command)
+            _stray_characters(job, name, command)
+    _requests(job)
+    _quotes_in_old_arguments(job)
+    _expressions(job)
+    if job.context.check_files and not job.context.dry_run:
+        _folders(job)
+
+
+def _support(job: Job, name: str, command: Command) -> None:
+    text = (job.text(name) or "").lower()
+    if name == "machine_count" and job.universe not in ("parallel", "mpi") and text != "1":
+        job.advise(name, "machine_count has no effect outside the parallel universe.", "For cores, use request_cpus.")
+    if command.support == HONOURED or text == _AS_KUNTUR_DOES.get(command.name, "false"):
+        return
+    if job.universe not in RUNNABLE_UNIVERSES or (job.container and command.name.startswith(("docker", "container"))):
+        return  # The universe has been refused, which says it all.
+    if command.support == REFUSED:
+        problem = f"Kuntur does not support {job.written(name)}, and without it the job would not do the same."
+        job.refuse(name, problem, "Remove the line if the job can do without it.")
+    else:
+        job.advise(name, f"{job.written(name)} has no effect in Kuntur.", "You can remove the line.")
+
+
+def _stray_characters(job: Job, name: str, command: Command) -> None:
+    text = job.text(name) or ""
+    if command.kind == "expression" or command.name == "shell":
+        return
+    if not text.isascii() and not text.startswith('"') and any(quote in text for quote in values.CURLY_QUOTES[:3]):
+        problem = f"{job.written(name)} has curly quotes, as from a web page, and they quote nothing."
+        job.advise(name, problem, "Type straight quotes in their place.")
+    if re.search(r"\s#(\s|$)", text) and not text.endswith('"'):
+        problem = f"The # in {job.written(name)} starts no comment: all that follows it is part of the value."
+        job.advise(name, problem, "Move the comment to a line of its own.")
+
+
+def _requests(job: Job) -> None:
+    for command, unit, plausible in _SMALL_REQUESTS:
+        text = job.text(command) or ""
+        if re.fullmatch(r"[0-9]{1,4}(\.[0-9]+)?", text) and 0 < float(text) < plausible:
+            remedy = f"Give a unit: {text} GB, or {text} {unit} if you mean that."
+            job.advise(command, f"{job.written(command)} = {text} asks for only {text} {unit}.", remedy)
+    for name in own_resources(job):
+        if meant := _nearest(name, _STANDARD_REQUESTS):
+            problem = f"{job.written(name)} asks for a resource that no worker is likely to have."
+            job.advise(name, problem, f"Did you mean {meant}?")
+    if not job.has("RequestGPUs"):
+        for name in job.macros.names():
+            if name.startswith(("gpus_m", "require_gpus")) and name in BY_SPELLING and job.text(name):
+                job.advise(name, f"{name} has no effect, as the job asks for no GPU.", "Add: request_gpus = 1")
+
+
+def _quotes_in_old_arguments(job: Job) -> None:
+    text = job.text("arguments") or ""
+    if text.startswith('"') or ("'" not in text and '"' not in text):
+        return
+    if re.search(r"""(?<![^\s=])'[^']*'(?!\S)""", text) or any(" " in part for part in text.split('\\"')[1::2]):
+        problem = "Unless double quotes surround all the arguments, quotes group nothing and reach the program."
+        job.advise("arguments", problem, "Write: arguments = " + working_form(text.replace('\\"', '"')))
+
+
+def _expressions(job: Job) -> None:
+    own = None if job.text("my.requirements") else job.text("requirements")
+    if own and "memory" in slot_attributes(own) and not (job.text("request_memory") or job.text("my.requestmemory")):
+        problem = "requirements tests the slot's Memory, but with no request_memory the job gets only the default."
+        job.advise("requirements", problem, "Say what it needs, for example: request_memory = 4 GB")
+    for command, text in (("requirements", own), ("rank", job.text("rank"))):
+        if text:
+            from kuntur.config.attributes import misspelt_attributes
+
+            for written, meant in misspelt_attributes(text, job.spelling.values()):
+                job.advise(command, f"{written} in {command} is not a known attribute.", f"Did you mean {meant}?")
+
+
+def _folders(job: Job) -> None:
+    for command in ("output", "error", "log"):
+        name = job.text(command)
+        if name and "$$(" not in name and not values.url_scheme(name):
+            folder = os.path.dirname(job.path(name))
+            if not job.files.is_folder(folder):
+                job.advise(command, f"The folder {folder} does not exist.", "Create it before the job needs it.")
+
+
+def review_file(job: Job, text: str, file: str, last_queue_line: int | None) -> None:
+    """Once the whole of `text` is read: the lines that nothing used, and the macros that nothing defined."""
+    macros = job.macros
+    mentioned = macros.asked | set(re.findall(r"[\w.]+", " ".join(re.findall(r"\$\w*\(([^()\n]*)", text.lower()))))
+    for name, definition in macros.definitions.items():
+        is_command = name.startswith("my.") or (command_for(name) and name not in NOT_RESOURCES)
+        if is_command and definition.file == file and last_queue_line and definition.line > last_queue_line:
+            job.advise(name, f"{definition.name} comes after the last queue, so no job gets it.", "Move it up.")
+        elif not is_command and "." not in name and (name in NOT_RESOURCES or name not in mentioned):
+            _unused(job, name, is_in_file=definition.file == file and not definition.template)
+    for name in sorted(macros.undefined - macros.definitions.keys()):
+        if meant := _nearest(name, _COUNTERS):
+            line = text.count("\n", 0, max(text.lower().find(f"$({name}"), 0)) + 1
+            job.findings.add(file, line, f"$({name}) is not defined, so it stands for nothing.", f"Write $({meant}).")
+
+
+def _unused(job: Job, name: str, is_in_file: bool) -> None:
+    problem = f"{job.written(name)} is not a submit command, and nothing uses it as a macro."
+    known = [command for command in COMMANDS if "*" not in command]
+    if meant := NOT_RESOURCES.get(name) or _nearest(name, known):
+        job.advise(name, problem, f"Did you mean {meant}?")
+    elif is_in_file and job.config.boolean("WARN_ON_UNUSED_SUBMIT_FILE_MACROS"):
+        job.advise(name, problem, f"Remove it, or write +{job.written(name)} to put it in the job's ad.")
+
+
+def _nearest(name: str, known: list[str] | tuple[str, ...]) -> str | None:
+    from kuntur.config.spelling import nearest
+
+    return nearest(name, known)

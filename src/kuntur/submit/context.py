@@ -1,0 +1,55 @@
+"""What a description is turned into jobs with, and what comes out."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Mapping
+
+    from kuntur.classad.wire import WireAd
+    from kuntur.config import Config
+
+
+class Context:
+    """Who submits, from where and when.
+
+    Without `check_files`, the program, the initial folder and the proxy need not exist. With `dry_run`, what Kuntur
+    cannot run is a finding, not an error. With `only_judges`, no command that the file names is started, items that
+    are not at hand get a stand-in, and only a sample of the jobs is built.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        owner: str,
+        cwd: str,
+        environ: Mapping[str, str],
+        now: float,
+        next_cluster: Callable[[], int],
+        check_files: bool = True,
+        *,
+        dry_run: bool = False,
+        only_judges: bool = False,
+        allow_crlf_script: bool = False,
+        method: int = 0,
+    ) -> None:
+        self.config = config
+        self.owner = owner
+        self.cwd = cwd
+        self.environ = environ
+        self.now = int(now)
+        self.next_cluster = next_cluster
+        self.check_files = check_files
+        self.dry_run = dry_run
+        self.only_judges = only_judges
+        self.allow_crlf_script = allow_crlf_script
+        self.method = method
+
+
+class ClusterPlan:
+    """One cluster: the ad that its jobs share and, lazily and in order of ProcId, what each job has of its own."""
+
+    def __init__(self, cluster: int, ad: WireAd, procs: Iterable[WireAd]) -> None:
+        self.cluster = cluster
+        self.ad = ad
+        self.procs = procs

@@ -1,0 +1,16 @@
+"""The advice that one description has earned."""
+
+from kuntur.errors import Finding
+
+
+class Findings:
+    """Keeps one finding for each line and remedy, however many jobs repeat the mistake."""
+
+    def __init__(self) -> None:
+        self._found: dict[tuple[str, int, str], Finding] = {}
+
+    def add(self, file: str, line: int, problem: str, remedy: str) -> None:
+        self._found.setdefault((file, line, remedy), Finding(file, line, problem, remedy))
+
+    def in_order(self) -> list[Finding]:
+        return sorted(self._found.values(), key=lambda finding: (finding.file, finding.line))
