@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -18,7 +19,8 @@ class Option:
 
     In `spelling`, a `|` marks the shortest abbreviation (`const|raint`), and spaces part aliases (`af auto|format`).
     The first spelling, whole, is the option's name. `takes` names its values; a last one that ends in `...` takes
-    every word up to the next flag. With `modifiers`, the flag may be followed by a colon and letters (`-af:jr`).
+    every word up to the next flag. With `modifiers`, the flag may be followed by a colon and letters (`-af:jr`),
+    and a lone dash ends its values.
     """
 
     __slots__ = ("help", "modifiers", "name", "spellings", "takes")
@@ -75,7 +77,11 @@ _HELP = Option("h|elp", "Show this help")
 
 
 class Command:
-    """A command's table. With `words_end_flags`, all that follows the first plain word is plain too."""
+    """A command's table. With `words_end_flags`, all that follows the first plain word is plain too.
+
+    `refused` and `ineffective` spell HTCondor's other flags: one of the first ends the command, one of the second
+    gets a warning.
+    """
 
     def __init__(
         self,
@@ -85,6 +91,8 @@ class Command:
         options: Sequence[Option],
         example: str,
         words_end_flags: bool = False,
+        refused: str = "",
+        ineffective: str = "",
     ) -> None:
         self.name = name
         self.summary = summary
@@ -92,6 +100,8 @@ class Command:
         self.options = [*options, _HELP]
         self.example = example
         self.words_end_flags = words_end_flags
+        self._refused = [Option(spelling, "") for spelling in refused.split()]
+        self._ineffective = [Option(spelling, "", modifiers=True) for spelling in ineffective.split()]
 
     def parse(self, argv: Sequence[str]) -> Arguments:
         arguments = Arguments()
@@ -112,19 +122,31 @@ class Command:
             word, _, attached = word.partition("=")
             rest.append(attached)
         flag, colon, modifiers = word.removeprefix("-").removeprefix("-").partition(":")
-        option = next((option for option in self.options if option.answers_to(flag)), None)
+        option = self._find(flag)
         if option is None or (colon and not option.modifiers):
             raise UsageError(f"{word} is not an option of {self.name}. Run '{self.name} -help' for the list.")
         values = []
         for wanted in option.takes:
             if wanted.endswith("..."):
                 while rest and not _is_flag(rest[-1]):
-                    values.append(rest.pop())
+                    value = rest.pop()
+                    if value == "-" and option.modifiers:
+                        break
+                    values.append(value)
             elif rest:
                 values.append(rest.pop())
             else:
                 raise UsageError(f"{word} needs {' '.join(option.takes)} after it.")
         return Given(option.name, modifiers, values)
+
+    def _find(self, flag: str) -> Option | None:
+        known = (*self.options, *self._refused, *self._ineffective)
+        option = next((option for option in known if option.answers_to(flag)), None)
+        if option is not None and option in self._refused:
+            raise UsageError(f"Kuntur's {self.name} does not support HTCondor's -{option.name}.")
+        if option is not None and option in self._ineffective:
+            print(f"WARNING: -{option.name} has no effect in Kuntur.", file=sys.stderr)
+        return option
 
     def flag_rows(self) -> list[tuple[str, str]]:
         """Each flag as it is typed, with its help."""
@@ -140,6 +162,8 @@ class Command:
 
     def run(self, action: Callable[[Arguments], int], argv: Sequence[str] | None = None) -> int:
         """Parse, act, and turn what a person can mend into a message and exit status 1."""
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
         try:
             arguments = self.parse(sys.argv[1:] if argv is None else argv)
             if _HELP.name in arguments:

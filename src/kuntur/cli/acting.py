@@ -1,0 +1,142 @@
+"""What condor_rm, _hold, _release, _vacate_job, _suspend and _continue have in common."""
+
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kuntur.cli.condor_version import print_version
+from kuntur.cli.options import Arguments, Command, Option, UsageError
+from kuntur.cli.selecting import CONSTRAINT, NAME, POOL, VERSION, all_of, naming_clauses, open_session, selection_of
+from kuntur.client.session import Session
+from kuntur.config import load_config
+from kuntur.protocol.jobs import WHOLE_CLUSTER, Acted, Action, ActOnJobs, DescribeQueue, QueryHistory, Selection
+
+
+class _Wording(NamedTuple):
+    verb: str
+    done: str
+    already_done: str
+    wrong_status: str
+    reason: str = ""
+
+
+_WORDINGS: dict[Action, _Wording] = {
+    "remove": _Wording("remove", "marked for removal", "already marked for removal", "has ended", "via condor_rm"),
+    "force_remove": _Wording(
+        "remove",
+        "removed locally (remote state unknown)",
+        "already marked for forced removal",
+        "not in `X' state to be forcibly removed",
+        "via condor_rm -forcex",
+    ),
+    "hold": _Wording("hold", "held", "already held", "has ended, and cannot be held", "via condor_hold"),
+    "release": _Wording("release", "released", "already released", "not held to be released", "via condor_release"),
+    "vacate": _Wording("vacate", "vacated", "already vacating", "not running to be vacated"),
+    "vacate_fast": _Wording("fast-vacate", "fast-vacated", "already vacating", "not running to be fast-vacated"),
+    "suspend": _Wording(
+        "suspend", "suspended", "already suspended", "not running to be suspended", "via condor_suspend"
+    ),
+    "continue": _Wording(
+        "continue", "continued", "already running", "not running to be continued", "via condor_continue"
+    ),
+}
+
+
+def acting_command(name: str, summary: str, example: str, options: Sequence[Option] = ()) -> Command:
+    shared = (
+        Option("a|ll", "Every job that you may act on"),
+        CONSTRAINT,
+        Option("r|eason", "Record this as the reason", "TEXT"),
+        Option("tot|als", "Also print how many jobs met each fate"),
+        NAME,
+        POOL,
+        VERSION,
+    )
+    usage = "[OPTIONS] CLUSTER.PROC... CLUSTER... USER..."
+    return Command(name, summary, usage, (*options, *shared), example, refused="ad|dr l|ong", ineffective="d|ebug")
+
+
+def act(action: Action, arguments: Arguments) -> int:
+    if "version" in arguments:
+        return print_version()
+    named = selection_of(arguments.words, arguments)
+    if bool(arguments.words or named.constraint) == ("all" in arguments):
+        raise UsageError("Name jobs by id, user or -constraint, or give -all by itself.")
+    jobs = [job for job in named.ids if job[1] != WHOLE_CLUSTER]
+    named.ids = [job for job in named.ids if job[1] == WHOLE_CLUSTER]
+    if jobs and named.constraint:
+        raise UsageError("-constraint does not narrow ids such as 12.3. Give the ids or the constraint, not both.")
+    actor = _Actor(open_session(load_config(), arguments), action, arguments)
+    successes = [actor.on_each(jobs)] if jobs else []
+    if named.ids or named.owners or not jobs:
+        successes.append(actor.on_all(named))
+    return 0 if all(successes) else 1
+
+
+class _Actor:
+    def __init__(self, session: Session, action: Action, arguments: Arguments) -> None:
+        self._session = session
+        self._action = action
+        self._wording = _WORDINGS[action]
+        self._reason = arguments.value("reason") or self._wording.reason
+        self._subcode = arguments.integer("subcode") or 0
+        self._access_point = arguments.value("name") or ""
+        self._shows_totals = "totals" in arguments
+
+    def _ask(self, selection: Selection) -> Acted:
+        return self._session.call(ActOnJobs(self._action, selection, self._reason, self._subcode))
+
+    def on_each(self, jobs: list[tuple[int, int]]) -> bool:
+        """Whether it worked for any."""
+        outcomes = [self._on_one(job) for job in jobs]
+        self._print_totals(outcomes, not_found=outcomes.count(Acted()))
+        for (cluster, proc), outcome in zip(jobs, outcomes, strict=True):
+            print(self._message(f"{cluster}.{proc}", outcome), file=sys.stdout if outcome.done else sys.stderr)
+        return any(outcome.done for outcome in outcomes)
+
+    def _on_one(self, job: tuple[int, int]) -> Acted:
+        selection = Selection(ids=[job], access_point=self._access_point)
+        outcome = self._ask(selection)
+        if self._action == "force_remove" and outcome == Acted():
+            # Tools follow condor_rm with -forcex and need that to succeed, but here a removed job leaves at once.
+            selection.constraint = "JobStatus == 3"
+            return Acted(done=len(list(self._session.ads(QueryHistory(selection, ["ClusterId"], limit=1)))))
+        return outcome
+
+    def _message(self, job: str, outcome: Acted) -> str:
+        words = self._wording
+        if outcome.denied:
+            return f"Permission denied to {words.verb} job {job}"
+        fates = {words.done: outcome.done, words.already_done: outcome.already_done}
+        fate = next((fate for fate, count in fates.items() if count), None)
+        return f"Job {job} {fate or (words.wrong_status if outcome.wrong_status else 'not found')}"
+
+    def on_all(self, selection: Selection) -> bool:
+        outcome = self._ask(selection)
+        self._print_totals([outcome], not_found=0)
+        if outcome.done:
+            print(f"All jobs{_described(selection)} have been {self._wording.done}")
+            return True
+        if outcome == Acted() and not any(self._session.call(DescribeQueue(self._access_point)).counts_of_all):
+            print("There are no jobs in the queue", file=sys.stderr)
+            return True
+        cause = f": {outcome.denied} of them are not yours" if outcome.denied else ""
+        print(f"Couldn't find/{self._wording.verb} all jobs{_described(selection)}{cause}", file=sys.stderr)
+        return False
+
+    def _print_totals(self, outcomes: Sequence[Acted], not_found: int) -> None:
+        if self._shows_totals:
+            counts = ((each.done, each.wrong_status, each.already_done, each.denied) for each in outcomes)
+            done, wrong_status, already_done, denied = map(sum, zip(*counts, strict=True))
+            print(
+                f"{done} Succeeded, 0 Failed, {not_found} Not Found, {wrong_status} Bad Status, "
+                f"{already_done} Already Done, {denied} Permission Denied"
+            )
+
+
+def _described(selection: Selection) -> str:
+    clauses = naming_clauses(selection)
+    if len(clauses) == 1 and not selection.constraint:
+        return f" in cluster {selection.ids[0][0]}" if selection.ids else f' of user "{selection.owners[0]}"'
+    expression = all_of([selection.constraint, " || ".join(clauses)])
+    return f" matching constraint ({expression})" if expression else ""

@@ -1,0 +1,196 @@
+"""Show the pool's slots, access points and submitters."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import sys
+import time
+from collections.abc import Iterator
+
+from kuntur.cli.condor_version import print_version
+from kuntur.cli.options import Arguments, Command, Option, UsageError
+from kuntur.cli.output.flags import (
+    OUTPUT_OPTIONS,
+    chosen_attributes,
+    custom_layout,
+    forced_width,
+    screen_width,
+    whole_ad_form,
+)
+from kuntur.cli.output.record import Record, as_number, plain, projection
+from kuntur.cli.output.slot_folding import FOLDED_ATTRIBUTES, folded, slot_type
+from kuntur.cli.output.slot_layouts import compact_table, narrow, status_table
+from kuntur.cli.output.slot_totals import TOTALLED_ATTRIBUTES, totals_text
+from kuntur.cli.selecting import CONSTRAINT, POOL, VERSION, all_of, checked, constraints, open_session
+from kuntur.config import load_config
+from kuntur.protocol.status import AdKind, QueryStatus
+
+COMMAND = Command(
+    "condor_status",
+    "Show the pool's slots, or its access points or submitters.",
+    "[OPTIONS] [SLOT | MACHINE]...",
+    [
+        Option("av|ail", "Only slots that could take a job"),
+        Option("cl|aimed r|un", "Only claimed slots, with their users; names then mean users"),
+        Option("gpu|s", "Only slots with GPUs, and which they have"),
+        Option("com|pact", "A line for each machine"),
+        Option("nocom|pact sl|ots", "A line for each slot, as by default"),
+        Option("stat|e", "How long each slot has been as it is"),
+        Option("se|rver", "Each slot's memory and disk"),
+        Option("sc|hedd", "The access points"),
+        Option("subm|itters", "The users and groups that have jobs"),
+        Option("col|lector n|egotiator", "The manager"),
+        Option("an|y", "Ads of every kind"),
+        Option("t|otals", "Only the totals"),
+        CONSTRAINT,
+        Option("so|rt", "Sort by this, and leave out ads that lack it; 'no' keeps their order", "EXPR"),
+        Option("li|mit", "At most this many ads", "N"),
+        *OUTPUT_OPTIONS,
+        POOL,
+        Option("ad|s", "Read ads from a file, with no pool", "FILE", modifiers=True),
+        VERSION,
+    ],
+    "condor_status -compact -constraint 'Memory > 4096'",
+    refused="star|td m|aster ab|sent of|fline j|ava vm cod da|ta def|rag g|rid ge|neric lic|ense sto|rage ck|ptsrvr "
+    "brok|en lvm subs|ystem mult|iple merge targ|et dir|ect stati|stics snap|shot annex|-slots annex-name "
+    "group|-by dia|gnose",
+    ineffective="de|bug e|xpert nat|ural",
+)
+_KINDS: dict[str, list[AdKind]] = {
+    "schedd": ["access_point"],
+    "submitters": ["submitter"],
+    "collector": ["manager"],
+    "any": ["manager", "access_point", "submitter", "slot"],
+}
+_IS_AVAILABLE = 'State == "Unclaimed" && Cpus > 0 && Memory > 0'
+_HAS_GPUS = "(PartitionableSlot && AssignedGPUs =!= undefined) ?: GPUs"
+_NO_SORTING = ("no", "none", "false", "0")
+_ROOMY_SCREEN = 100
+
+
+def _subject(arguments: Arguments) -> str:
+    subjects = sorted({given.name for given in arguments.every("avail", "claimed", "gpus", *_KINDS)})
+    if len(subjects) > 1:
+        raise UsageError(f"-{subjects[0]} and -{subjects[1]} ask for different things. Give one of them.")
+    return subjects[0] if subjects else "slots"
+
+
+def _view(arguments: Arguments, subject: str) -> str:
+    styles = arguments.every("state", "server")
+    if subject in _KINDS:
+        return "any" if subject == "collector" else subject
+    return styles[-1].name if styles else "slots" if subject == "avail" else subject
+
+
+def _is_compact(arguments: Arguments, subject: str) -> bool:
+    is_compact = [given.name for given in arguments.every("compact", "nocompact")][-1:] == ["compact"]
+    if is_compact and (subject in _KINDS or subject == "gpus"):
+        raise UsageError(f"-compact cannot be combined with -{subject}.")
+    return is_compact
+
+
+def _sort_sources(arguments: Arguments) -> list[str]:
+    return [checked(given.values[0]) for given in arguments.every("sort") if given.values[0].lower() not in _NO_SORTING]
+
+
+def _name_clause(name: str, subject: str) -> str:
+    """A host may be named without its domain."""
+    from kuntur.classad import quote
+
+    if subject == "claimed":
+        return f"RemoteUser == {quote(name)}"
+    whole, short = quote(name), quote(name + ".")
+    return " || ".join(f"{a} == {whole} || substr({a}, 0, size({short})) == {short}" for a in ("Name", "Machine"))
+
+
+def _clauses(arguments: Arguments, subject: str) -> Iterator[str]:
+    yield from constraints(arguments)
+    yield from (f"({source}) =!= undefined" for source in _sort_sources(arguments))
+    yield " || ".join(_name_clause(name, subject) for name in arguments.words)
+    is_compact = _is_compact(arguments, subject)
+    if is_compact:
+        yield "DynamicSlot =!= true"
+    if subject == "avail":
+        yield _IS_AVAILABLE
+    if subject == "claimed":
+        yield 'State == "Claimed"' + " || NumDynamicSlots > 0" * is_compact
+
+
+def _fetch(arguments: Arguments, subject: str, constraint: str, attributes: list[str] | None) -> Iterator[Record]:
+    if path := arguments.value("ads"):
+        from kuntur.cli.output.ad_files import matching, read_ads
+
+        yield from matching(read_ads(path), constraint)
+        return
+    session, now = open_session(load_config(), arguments), int(time.time())
+    for kind in _KINDS.get(subject, ["slot"]):
+        for ad in session.ads(QueryStatus(kind, constraint, attributes, _limit(arguments))):
+            # The manager's ads are always current.
+            yield Record(ad | {"LastHeardFrom": now, "MyCurrentTime": now})
+
+
+def _limit(arguments: Arguments) -> int | None:
+    return max(arguments.integer("limit") or 0, 0) or None
+
+
+def _natural(value: object) -> tuple[float, str]:
+    """Numbers by value, and then text, in which slot2 comes before slot10."""
+    number = as_number(value)
+    if number is not None:
+        return number, ""
+    return float("inf"), re.sub("[0-9]+", lambda digits: digits[0].zfill(20), plain(value))
+
+
+def _ads(arguments: Arguments, subject: str, sources: list[str] | None, where: str = "") -> list[Record]:
+    keys = _sort_sources(arguments) if "sort" in arguments else ["Machine", "Name"]
+    attributes = (
+        None if sources is None else projection([*sources, *keys, *FOLDED_ATTRIBUTES * ("compact" in arguments)])
+    )
+    found = _fetch(arguments, subject, all_of([*_clauses(arguments, subject), where]), attributes)
+    ads = sorted(itertools.islice(found, _limit(arguments)), key=lambda ad: [_natural(ad.value(key)) for key in keys])
+    if _is_compact(arguments, subject):
+        ads.sort(key=lambda ad: (_natural(f"{ad.string('Machine')}:"), slot_type(ad)))
+    return ads
+
+
+def _write_standard(arguments: Arguments, subject: str) -> None:
+    view, is_compact, screen = _view(arguments, subject), _is_compact(arguments, subject), screen_width(arguments)
+    is_wide = "wide" in arguments and (forced_width(arguments) or sys.maxsize) > _ROOMY_SCREEN
+    table = compact_table(view) if is_compact else status_table(view, is_roomy=is_wide or (screen or 0) > _ROOMY_SCREEN)
+    is_listed = "totals" not in arguments
+    ads = _ads(arguments, subject, [*table.sources(), *TOTALLED_ATTRIBUTES], _HAS_GPUS * (view == "gpus" and is_listed))
+    if ads and is_listed:
+        table.line_width = screen and screen - 1
+        rows = [table.row(ad) for ad in (folded(ads) if is_compact else ads)]
+        if not is_wide:
+            narrow(table, view)
+        print(table.heading())
+        table.write_rows(rows)
+    sys.stdout.write(totals_text(view, ads, is_compact=is_compact and is_listed, is_wide=is_wide))
+
+
+def _show(arguments: Arguments) -> int:
+    if "version" in arguments:
+        return print_version()
+    subject = _subject(arguments)
+    if form := whole_ad_form(arguments):
+        from kuntur.cli.output.whole_ads import write_whole
+
+        attributes = chosen_attributes(arguments)
+        write_whole(_ads(arguments, subject, attributes), form, attributes, is_airy=True)
+    elif layout := custom_layout(arguments, {}, widths_cut=False):
+        if layout.order:
+            print("WARNING: GROUP BY has no effect in condor_status. Use -sort.", file=sys.stderr)
+        sources = layout.table.sources() + TOTALLED_ATTRIBUTES * layout.has_summary
+        ads = _ads(arguments, subject, sources, layout.where)
+        layout.table.write(ads, has_heading=layout.has_heading)
+        if layout.has_summary:
+            sys.stdout.write(totals_text(_view(arguments, subject), ads, is_compact=False, is_wide="wide" in arguments))
+    else:
+        _write_standard(arguments, subject)
+    return 0
+
+
+def main() -> int:
+    return COMMAND.run(_show)
