@@ -5,12 +5,13 @@ import re
 from collections.abc import Mapping
 
 from kuntur.config import machine
+from kuntur.config.detected import FIXED
 from kuntur.config.macros import Expander
 from kuntur.config.reader import Definition, Reader, Statement
 from kuntur.config.settings import DETECTED_SOURCE, Config
 from kuntur.config.syntax import MacroError
 from kuntur.config.text import read_text
-from kuntur.errors import InputError
+from kuntur.errors import Finding, InputError
 
 ENVIRONMENT = "<Environment>"
 MAX_CONFIG_BYTES = 16 * 2**20
@@ -37,8 +38,9 @@ class Loader:
 
     def __init__(self, config: Config, run_commands: bool = True) -> None:
         self.config = config
-        self._expander = Expander(config.raw, config.environ)
+        self._expander = Expander(self._consult, config.environ)
         self._run_commands = run_commands
+        self._needs_local_files = True
         self.reader = Reader(
             self._expander, config.define, run_commands=run_commands, template=_template, prefixes=config.prefixes
         )
@@ -48,28 +50,59 @@ class Loader:
     def read_all(self) -> None:
         config = self.config
         main = self._main_source()
+        is_environment_only = main is not None and main.upper() == "ONLY_ENV"
         if main is None:
             config.is_personal = True
             state = config.environ.get("XDG_STATE_HOME") or os.path.join(self._home(), ".local", "state")
             config.define(Definition("LOCAL_DIR", os.path.join(state, "kuntur"), DETECTED_SOURCE))
-        elif main != "ONLY_ENV":
-            self.read_main(main)
-        if main != "ONLY_ENV":
+        elif not is_environment_only:
+            self._read_main(main)
+        if not is_environment_only:
             self._read_local_sources()
             self._read_user_file()
         self._read_environment()
+        self._read_persistent_settings()
+        self.finish()
 
-    def read_main(self, source: str) -> None:
-        if not source.endswith("|"):
-            self.config.define(Definition("CONFIG_ROOT", os.path.dirname(source), DETECTED_SOURCE))
+    def read_named(self, files: list[str]) -> None:
+        """Read files that may be meant for another machine, whose local config files need not be here."""
+        self._needs_local_files = False
+        for file in files:
+            self._read_main(file)
+        self._read_local_sources()
+        self.finish()
+
+    def finish(self) -> None:
+        config = self.config
+        for key in FIXED:
+            if definition := config.definitions.get(key):
+                config.forget(key)
+                problem = f"{definition.name} is detected, and this line does not change it."
+                remedy = "Set NETWORK_HOSTNAME in its place." if key.endswith("hostname") else "Remove it."
+                config.warnings.append(Finding(definition.file, definition.line, problem, remedy))
+        for key in ("uid_domain", "filesystem_domain"):
+            if key in config.definitions and not config.definitions[key].value:
+                config.forget(key)
+        for definition in [each for key, each in config.definitions.items() if key.startswith("auto_use_")]:
+            if config.boolean(definition.name, default=False):
+                category, _, name = definition.name[len("auto_use_") :].partition("_")
+                self._follow("\n" * (definition.line - 1) + f"use {category} : {name}", definition.file)
+
+    def _consult(self, key: str) -> str | None:
+        self.config.consulted.add(key)
+        return self.config.raw(key)
+
+    def _read_main(self, source: str) -> None:
+        if not source.endswith("|") and source != os.devnull:
+            self.config.define(Definition("CONFIG_ROOT", os.path.dirname(source) or ".", DETECTED_SOURCE))
         try:
-            self.read_source(source)
+            self._read_source(source)
         except OSError as error:
             raise InputError(
                 source, 0, f"Cannot read this config: {error.strerror or error}.", "Check the file and CONDOR_CONFIG."
             ) from None
 
-    def read_source(self, source: str) -> None:
+    def _read_source(self, source: str) -> None:
         """Read a file, or what a command prints if `source` ends in a bar. Raises OSError if that fails."""
         if not source.endswith("|"):
             self.read(read_text(source, MAX_CONFIG_BYTES), source)
@@ -80,6 +113,9 @@ class Loader:
 
     def read(self, text: str, file: str) -> None:
         self.config.sources.append(file)
+        self._follow(text, file)
+
+    def _follow(self, text: str, file: str) -> None:
         for statement in self.reader.read(text, file):
             if not statement.text.startswith("["):
                 raise _not_a_setting(statement)
@@ -139,10 +175,16 @@ class Loader:
         return [value] if value.endswith("|") else self.config.words("LOCAL_CONFIG_FILE")
 
     def _read_local(self, knob: str, source: str) -> None:
+        if not self._needs_local_files and os.path.realpath(source) in map(os.path.realpath, self.config.sources):
+            return
         try:
-            self.read_source(source)
+            self._read_source(source)
         except OSError as error:
-            if source.endswith("|") or self.config.boolean("REQUIRE_LOCAL_CONFIG_FILE"):
+            # HTCondor takes any word that starts with an F for false here.
+            is_required = not self.config.string("REQUIRE_LOCAL_CONFIG_FILE").lower().startswith("f")
+            if source.endswith("|") or (
+                self._needs_local_files and is_required and self.config.boolean("REQUIRE_LOCAL_CONFIG_FILE")
+            ):
                 raise self.config.mistake(
                     knob,
                     f"Cannot read {source}: {error.strerror or error}.",
@@ -155,6 +197,13 @@ class Loader:
             path = os.path.join(self._home(), ".condor", name)
             if os.access(path, os.R_OK):
                 self._read_local("USER_CONFIG_FILE", path)
+
+    def _read_persistent_settings(self) -> None:
+        if self.config.subsystem != "TOOL" and self.config.is_set("ENABLE_PERSISTENT_CONFIG"):
+            from kuntur.config.overrides import persistent_files
+
+            for file in persistent_files(self.config):
+                self._read_local("PERSISTENT_CONFIG_DIR", file)
 
     def _read_environment(self) -> None:
         environ = self.config.environ

@@ -19,13 +19,15 @@ _NAME = re.compile(r"[\w./]+", re.ASCII)
 class Definition:
     """`name = value`. In `value`, references to `name` itself are already replaced, and the rest is unexpanded.
 
-    One that a `use` line made has that line's place, and `template` says which, as in "ROLE:Submit+0".
+    `written` is the value before that. One that a `use` line made has that line's place, and `template` says which,
+    as in "ROLE:Submit+0".
     """
 
-    __slots__ = ("file", "line", "name", "template", "value")
+    __slots__ = ("file", "line", "name", "template", "value", "written")
 
-    def __init__(self, name: str, value: str, file: str, line: int = 0, template: str = "") -> None:
+    def __init__(self, name: str, value: str, file: str, line: int = 0, template: str = "", written: str = "") -> None:
         self.name = name
+        self.written = written or value
         self.value = value
         self.file = file
         self.line = line
@@ -56,6 +58,13 @@ class _Source:
     @property
     def line(self) -> int:
         return self._used_at or self.lines.line
+
+
+def own_keys(name: str, prefixes: tuple[str, ...]) -> tuple[str, ...]:
+    """The references by which a definition of `name` means its own earlier value."""
+    key = name.lower()
+    prefix, _, bare = key.partition(".")
+    return (key, bare) if bare and prefix in prefixes else (key,)
 
 
 def _no_templates(category: str, name: str) -> str | None:
@@ -105,10 +114,8 @@ class Reader:
             raise MacroError(
                 f"{name[:80]!a} cannot be a name.", "Use only the letters A to Z, digits, '_' and '.' before the '='."
             )
-        key = name.lower()
-        prefix, _, bare = key.partition(".")
-        keys = (key, bare) if bare and prefix in self._prefixes else (key,)
-        self._define(Definition(name, self._expander.resolve_self(value, *keys), file, line, template))
+        resolved = self._expander.resolve_self(value, *own_keys(name, self._prefixes))
+        self._define(Definition(name, resolved, file, line, template, value))
 
     def _read(self, source: _Source) -> Iterator[Statement]:
         self._open.append(source.template or source.file)
@@ -162,10 +169,11 @@ class Reader:
         elif keyword == "use":
             yield from self._use(self._expander.expand(" ".join(options)), value, source)
         elif keyword == "error":
-            raise MacroError(self._expander.expand(value), "(An 'error' line stops here.)")
+            remedy = "Correct its arguments." if source.template else "(From an 'error' line.)"
+            raise MacroError(self._expander.expand(value), remedy)
         else:
-            message = self._expander.expand(value)
-            self.warnings.append(Finding(source.file, source.line, message, "(From a 'warning' line.)"))
+            remedy = "Remove it from this line." if source.template else "(From a 'warning' line.)"
+            self.warnings.append(Finding(source.file, source.line, self._expander.expand(value), remedy))
 
     def _include(self, options: list[str], target: str) -> Iterator[Statement]:
         from kuntur.config.includes import Include
@@ -182,7 +190,8 @@ class Reader:
         from kuntur.config.use import chosen_templates
 
         for name, text in chosen_templates(category, choices, self._template):
-            yield from self._enter(_Source(text, source.file, f"{category.upper()}:{name}", source.line))
+            template = source.template if name.startswith("_") else f"{category.upper()}:{name}"
+            yield from self._enter(_Source(text, source.file, template, source.line))
 
     def _enter(self, source: _Source) -> Iterator[Statement]:
         self._entered += 1

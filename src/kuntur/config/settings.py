@@ -6,11 +6,11 @@ import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from kuntur.config.defaults import default_of, knobs
+from kuntur.config.defaults import default_of, knobs, usual_spelling
 from kuntur.config.detected import CPU_LIMIT_VARIABLES, DETECTED
 from kuntur.config.macros import Expander, Lookup
 from kuntur.config.old_names import ALIASES, old_list_name
-from kuntur.config.reader import Definition, Reader
+from kuntur.config.reader import Definition, Reader, own_keys
 from kuntur.config.repair import has_comment, without_comment, without_empty_parentheses
 from kuntur.config.syntax import MacroError
 from kuntur.config.values import as_boolean, as_integer, as_number, as_words
@@ -38,10 +38,15 @@ class Config:
         self.warnings: list[Finding] = []
         self.definitions: dict[str, Definition] = {}
         """The last definition of each name that the site set, by name in lower case."""
+        self.slips: list[Definition] = []
+        """Earlier lines that a later one added to, and whose own text may hold a comment or leave an empty `()`."""
+        self.consulted: set[str] = set()
+        """The names, in lower case, that were looked up while the files were read."""
         self.prefixes = tuple(prefix.lower() for prefix in (local_name, subsystem) if prefix)
         self._scopes = [f"{subsystem}.{local_name}.".lower()] * bool(local_name)
         self._scopes += [*(f"{prefix}." for prefix in self.prefixes), ""]
         self._values: dict[str, str | None] = {}
+        self._plain: dict[str, str] = {}
         self._detecting: set[str] = set()
 
     @classmethod
@@ -50,6 +55,7 @@ class Config:
 
         loader = Loader(cls(subsystem))
         loader.read(text, "<text>")
+        loader.finish()
         return loader.config
 
     def get(self, name: str) -> str | None:
@@ -143,15 +149,29 @@ class Config:
     def define(self, definition: Definition) -> None:
         """For loading only: those who hold a config rely on it not to change."""
         key = definition.name.lower()
-        self.definitions.pop(key, None)
+        if "#" in definition.value:
+            # `A = $(A) && B` must keep its B, though the earlier A ended in a comment.
+            own = own_keys(key, self.prefixes)
+            self._plain[key] = Expander(self._uncommented).resolve_self(without_comment(definition.written), *own)
+        earlier = self.definitions.pop(key, None)
+        if earlier is None:
+            definition.value = usual_spelling(key, definition.value)
+        elif definition.written != definition.value and _may_hold_slip(earlier):
+            self.slips.append(earlier)
         self.definitions[key] = definition
+        self._values.clear()
+
+    def forget(self, name: str) -> None:
+        """For loading only, as `define` is."""
+        self.definitions.pop(name.lower(), None)
         self._values.clear()
 
     def for_subsystem(self, name: str) -> Config:
         """The same lines with another subsystem's prefixes. `if` lines are not tested again."""
         other = Config(name, self.environ)
         other.is_personal, other.sources, other.warnings = self.is_personal, self.sources, self.warnings
-        other.definitions = dict(self.definitions)
+        other.definitions, other._plain = dict(self.definitions), dict(self._plain)
+        other.slips, other.consulted = list(self.slips), self.consulted
         return other
 
     def with_values(self, values: Mapping[str, str], source: str = "<Override>") -> Config:
@@ -170,7 +190,10 @@ class Config:
             "is_personal": self.is_personal,
             "sources": self.sources,
             "environ": {name: value for name, value in self.environ.items() if name in mentions},
-            "definitions": [[each.name, each.value, each.file, each.line, each.template] for each in definitions],
+            "definitions": [_to_row(each) for each in definitions],
+            "plain": self._plain,
+            "slips": [_to_row(each) for each in self.slips],
+            "consulted": sorted(self.consulted),
             "warnings": [[each.file, each.line, each.problem, each.remedy] for each in self.warnings],
         }
 
@@ -183,6 +206,9 @@ class Config:
         config.sources = list(wire["sources"])
         config.warnings = [Finding(*row) for row in wire["warnings"]]
         config.definitions = {row[0].lower(): Definition(*row) for row in wire["definitions"]}
+        config._plain = dict(wire["plain"])
+        config.slips = [Definition(*row) for row in wire["slips"]]
+        config.consulted = set(wire["consulted"])
         return config
 
     def _site_definition(self, key: str) -> Definition | None:
@@ -210,7 +236,10 @@ class Config:
 
     def _uncommented(self, key: str) -> str | None:
         raw = self._raw_or_default(key)
-        return raw and without_comment(raw)
+        definition = self.definition(key)
+        if raw and "#" in raw and definition and raw is definition.value:
+            return self._plain[definition.name.lower()]
+        return raw
 
     def _expand(self, key: str, text: str, lookup: Lookup) -> str:
         try:
@@ -241,3 +270,11 @@ class Config:
             problem = f"{name} must be {wanted}, and '{text[:80]}' is not." if text else f"{name} is not set."
             raise self.mistake(name, problem, f"Set it to {wanted}, or to an expression of constants that gives that.")
         return value
+
+
+def _may_hold_slip(definition: Definition) -> bool:
+    return "#" in definition.written or (len(definition.value) < len(definition.written) and "(" in definition.value)
+
+
+def _to_row(each: Definition) -> list[str | int]:
+    return [each.name, each.value, each.file, each.line, each.template, each.written * (each.written != each.value)]

@@ -1,0 +1,102 @@
+"""`kuntur check`: finds mistakes in configs and submit files, with no pool running."""
+
+import os
+import re
+
+from kuntur.cli.options import Arguments, Command, Option
+from kuntur.config import Config, load_config
+from kuntur.config.loader import Loader
+from kuntur.config.text import read_text
+from kuntur.errors import Finding, InputError, KunturError
+
+COMMAND = Command(
+    "kuntur check",
+    "Find mistakes in the pool's config, or in the config and submit files named. Exits 1 if there is one.",
+    "[OPTIONS] [FILE...]",
+    [
+        Option("config", "Read each file as a config, whatever it looks like"),
+        Option("submit", "Read each file as a submit file, whatever it looks like"),
+    ],
+    "kuntur check /etc/condor/config.d/50-policy.conf analysis.sub",
+)
+
+_SUBMIT_ENDINGS = (".sub", ".submit", ".jdl", ".job", ".jds")
+_CONFIG_ENDINGS = (".conf", ".config", ".local", "condor_config")
+_SUBMIT_LINE = r"(?im)^[ \t]*(queue\b(?![ \t]*=)|(executable|universe|\+\w+)[ \t]*=)"
+_DAG_LINE = r"(?im)^[ \t]*(job|node|splice|subdag[ \t]+external)[ \t]+[^\s=]+[ \t]+[^\s=]"
+
+
+def _is_submit_file(path: str, arguments: Arguments) -> bool:
+    if "config" in arguments or "submit" in arguments:
+        return "submit" in arguments
+    if path.lower().endswith(_SUBMIT_ENDINGS + _CONFIG_ENDINGS):
+        return path.lower().endswith(_SUBMIT_ENDINGS)
+    # A block may hold a submit template or a job transform, which says nothing about the file around it.
+    text = re.sub(r"(?ms)@=[ \t]*(\w+)$.*?(^[ \t]*@\1$|\Z)", "", read_text(path))
+    if re.search(_DAG_LINE, text):
+        raise KunturError(f"{path} is a DAG, and kuntur check reads only configs and submit files.")
+    return re.search(_SUBMIT_LINE, text) is not None
+
+
+def _config_findings(files: list[str]) -> list[Finding]:
+    from kuntur.config.check import check_config
+
+    if not files:
+        return check_config(load_config(), counts_accepted=True)
+    named = {os.path.realpath(file) for file in files}
+    pool = _pool_config()
+    if pool and named <= {os.path.realpath(source) for source in pool.sources}:
+        # Files of the pool's own config are judged with the rest of it, which may read their macros.
+        findings = check_config(pool, counts_accepted=True)
+        return [finding for finding in findings if os.path.realpath(finding.file) in named]
+    loader = Loader(Config(), run_commands=False)
+    loader.read_named(files)
+    return check_config(loader.config, counts_accepted=True)
+
+
+def _pool_config() -> Config | None:
+    """None if it is broken: the files named may be the ones that mend it."""
+    try:
+        return load_config()
+    except InputError:
+        return None
+
+
+def _submit_findings(file: str) -> list[Finding]:
+    from kuntur.submit.check import check_submit_file
+
+    return check_submit_file(file, load_config())
+
+
+def _findings(arguments: Arguments) -> list[Finding]:
+    findings: list[Finding] = []
+    configs = []
+    for file in arguments.words:
+        try:
+            if _is_submit_file(file, arguments):
+                findings += _submit_findings(file)
+            else:
+                configs.append(file)
+        except InputError as error:
+            findings.append(error.finding)
+        except OSError as error:
+            findings.append(Finding(file, 0, f"Cannot read it: {error.strerror}.", "Name a config or a submit file."))
+    if configs or not arguments.words:
+        try:
+            findings += _config_findings(configs)
+        except InputError as error:
+            findings.append(error.finding)
+    return findings
+
+
+def _action(arguments: Arguments) -> int:
+    findings = _findings(arguments)
+    for finding in findings:
+        print(finding)
+    count = len(findings)
+    print(f"{count} finding{'s' * (count > 1)}." if count else "No findings.")
+    return 1 if findings else 0
+
+
+def main() -> int:
+    return COMMAND.run(_action)

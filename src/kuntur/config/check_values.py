@@ -1,0 +1,159 @@
+"""Finds values that do not mean what they seem to."""
+
+import re
+from collections.abc import Iterator
+
+from kuntur.config.attributes import attribute_names, job_attributes, machine_attributes, misspelt_attributes
+from kuntur.config.catalog import catalog, read_as_its_type, split_prefix
+from kuntur.config.reader import Definition
+from kuntur.config.repair import has_comment, without_comment, without_empty_parentheses
+from kuntur.config.survey import EVALUATED_TYPES, Line, Survey, is_rule_set, macros_in, slot_variant_of
+from kuntur.errors import Finding, InputError
+
+_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
+_CURLY_QUOTES = "\u201c\u201d\u201e\u2018\u2019"
+_LOOKALIKES = {
+    "\u00a0": "a no-break space",
+    "\u200b": "a zero-width space",
+    "\u2013": "a dash",
+    "\u2212": "a minus sign",
+}
+
+
+def value_findings(survey: Survey) -> Iterator[Finding]:
+    pasted: set[str] = set()
+    for definition in [*survey.config.slips, *(line.definition for line in survey.lines if line.is_written)]:
+        key = split_prefix(definition.name)[1].lower()
+        yield from _comment_findings(definition, key in survey.evaluated)
+        if key in survey.evaluated:
+            yield from _empty_parentheses(survey, definition)
+        if finding := _pasted_character(definition, key in survey.evaluated):
+            pasted.add(key)
+            yield finding
+    for line in survey.lines:
+        type = _type_of(survey, line)
+        if type in EVALUATED_TYPES and line.expands and not (pasted and pasted & survey.reached([line.key])):
+            yield from _type_findings(survey, line, type)
+
+
+def _type_of(survey: Survey, line: Line) -> str:
+    entry = line.entry or catalog().find(slot_variant_of(line.key))
+    if entry is not None and entry.support != "no effect" and entry.type in EVALUATED_TYPES:
+        return entry.type
+    return "expression" if line.key in survey.advertised else "string"
+
+
+def _at(definition: Definition, problem: str, remedy: str) -> Finding:
+    return Finding(definition.file, definition.line, problem, remedy)
+
+
+def _comment_findings(definition: Definition, is_evaluated: bool) -> Iterator[Finding]:
+    text, name = definition.written, definition.name
+    # Amid a word of a plain string, as in a URL, a # is meant.
+    if not has_comment(text) or not (is_evaluated or re.search(r"(^|\s)#", _STRING.sub("", text))):
+        return
+    meant = without_comment(text)
+    if not meant:
+        if not (is_evaluated or text[1:2] in " \t" or catalog().find(name)):
+            return
+        problem = f"The value of {name} is only a comment, which HTCondor takes as its text. Kuntur uses the default."
+    elif is_evaluated:
+        problem = (
+            f"The comment after {name} is part of its value, and spoils it in HTCondor. Kuntur uses {meant[-80:]}."
+        )
+    else:
+        problem = f"The comment after {name} is part of its value, which is '{text[-120:]}'."
+    yield _at(definition, problem, "Move the comment to a line of its own.")
+
+
+def _empty_parentheses(survey: Survey, definition: Definition) -> Iterator[Finding]:
+    """A pair that holds only a macro with no value, or only a reference to an earlier value that there was not."""
+    name = definition.name
+    for macro in macros_in(definition.written) if "(" in definition.value else ():
+        if macro.function or not re.search(
+            rf"(?<![\w\s])\s*\(\s*{re.escape(macro.text)}\s*\)", "&" + definition.written
+        ):
+            continue
+        if macro.key in (name.lower(), split_prefix(name)[1].lower()):
+            is_empty = _has_empty_pair(definition.value) and len(definition.value) < len(definition.written)
+            cause, remedy = f"{macro.name} has no earlier value", f"Put '{macro.name} = True' before it."
+        else:
+            is_empty = not macro.default and macro.key not in survey.by_key and not survey.config.raw(macro.key)
+            is_empty |= not macro.default and any(
+                not each.definition.value for each in survey.by_key.get(macro.key, ())
+            )
+            cause, remedy = f"{macro.name} has no value", f"Define it, or write $({macro.name}:True)."
+        if is_empty:
+            yield _at(definition, f"{cause}, which leaves '()' in {name}. Kuntur reads that as True.", remedy)
+            return
+    if _has_empty_pair(without_comment(definition.written)):
+        yield _at(definition, f"{name} has an empty '()'. Kuntur reads that as True.", "Fill it in, or remove it.")
+
+
+def _has_empty_pair(text: str) -> bool:
+    return without_empty_parentheses(text) != text
+
+
+def _pasted_character(definition: Definition, is_evaluated: bool) -> Finding | None:
+    text = definition.written
+    if text.isascii():
+        return None
+    bare = without_comment(_STRING.sub("", text))
+    # Amid a word of plain text, a single curly quote is an apostrophe.
+    bare = bare if is_evaluated else re.sub(r"(?<=\w)\u2019(?=\w)", "", bare)
+    if any(quote in bare for quote in _CURLY_QUOTES):
+        problem = f"{definition.name} has curly quotes, as text pasted from a web page does. They do not quote."
+        return _at(definition, problem, 'Type straight ones: ".')
+    for character, kind in _LOOKALIKES.items():
+        if character in bare and (is_evaluated or character.isspace() or character == "\u200b"):
+            problem = f"{definition.name} has {kind} (U+{ord(character):04X}), as text pasted from a web page does."
+            return _at(definition, problem, "Type that part again.")
+    return None
+
+
+def _type_findings(survey: Survey, line: Line, type: str) -> Iterator[Finding]:
+    config = survey.view(line)
+    if is_rule_set(line.key) or config.definition(line.name) is not line.definition:
+        return
+    try:
+        read_as_its_type(config, line.name, type)
+    except InputError as error:
+        is_text = line.entry is None and '"' not in line.definition.value
+        yield line.finding(
+            error.finding.problem, "If it is text, put it in double quotes." if is_text else error.finding.remedy
+        )
+        return
+    if type == "expression" and line.is_written:
+        yield from _attribute_findings(survey, line, config.expression_text(line.name) or "")
+
+
+def _attribute_findings(survey: Survey, line: Line, text: str) -> Iterator[Finding]:
+    defined = [each.name for each in survey.lines if each.key in survey.advertised]
+    resources = [
+        each.name[len("MACHINE_RESOURCE_") :] for each in survey.lines if each.key.startswith("machine_resource_")
+    ]
+    defined += [f"{form}{name}" for name in resources for form in ("", "Total", "TotalSlot", "Request", "Assigned")]
+    for written, meant in misspelt_attributes(text, defined):
+        if written.lower() not in survey.by_key and written.lower() not in survey.advertised:
+            problem = f"{line.name} reads the attribute {written}, which no ad is known to have."
+            yield _where_written(survey, line, written).finding(problem, f"Did you mean {meant}?")
+    if slot_variant_of(line.key) in ("start", "rank"):
+        yield from _unadvertised(survey, line, re.sub(r"(?i)\btarget\.\w+", "", text))
+
+
+def _unadvertised(survey: Survey, line: Line, text: str) -> Iterator[Finding]:
+    for name in attribute_names(text):
+        key = name.lower()
+        is_attribute = key in survey.advertised or key in machine_attributes() or key in job_attributes()
+        if key in survey.by_key and not is_attribute and not catalog().find(key):
+            yield _where_written(survey, line, name).finding(
+                f"{line.name} reads the attribute {name}, but that is only a macro: no slot's ad has it.",
+                f"Add it to STARTD_ATTRS, or write $({name}).",
+            )
+
+
+def _where_written(survey: Survey, line: Line, attribute: str) -> Line:
+    word = re.compile(rf"(?<!\$\()\b{attribute}\b", re.IGNORECASE)
+    reached = survey.reached([line.key])
+    others = (each for each in survey.lines if each.key in reached)
+    return next((each for each in (line, *others) if word.search(each.definition.value)), line)
