@@ -31,8 +31,8 @@ class Session:
     def call(self, request: Request[Reply]) -> Reply:
         return self.connection.call(request)
 
-    def new_cluster(self) -> int:
-        return self.connection.insist(ReserveCluster()).cluster
+    def new_cluster(self, access_point: str = "") -> int:
+        return self.connection.insist(ReserveCluster(access_point)).cluster
 
     def submit(self, clusters: Iterable[tuple[int, WireAd, Iterable[WireAd]]]) -> tuple[dict[int, int], list[str]]:
         """Queue all of `clusters`, each an id from `new_cluster`, a shared ad and each job's differences, or none.

@@ -30,6 +30,7 @@ class Reserved(Message):
 
 class ReserveCluster(Request[Reserved]):
     needs = "WRITE"
+    access_point: str = ""
 
 
 class Submitted(Message):

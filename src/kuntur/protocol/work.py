@@ -72,7 +72,7 @@ class Start(Message):
 
 
 class Stop(Message):
-    """Idempotent, and a harsher mode replaces a gentler one. For an attempt that it does not know, a worker is silent."""
+    """Idempotent, and a harsher mode replaces a gentler one. An unknown attempt gets no answer."""
 
     attempt: int
     mode: StopMode

@@ -9,10 +9,11 @@ import msgspec
 from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
 from kuntur.slots.claim import Claim
-from kuntur.slots.outcome import StopMode
+from kuntur.slots.outcome import Outcome, StopMode
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING_OUTPUT, SUSPENDED = range(1, 8)
 STATUS_COUNT = 8
+ACTIVE = (RUNNING, TRANSFERRING_OUTPUT, SUSPENDED)
 
 VANILLA_UNIVERSE, SCHEDULER_UNIVERSE, PARALLEL_UNIVERSE, LOCAL_UNIVERSE = 5, 7, 11, 12
 
@@ -37,8 +38,6 @@ class Cluster:
         self.size = 0
         """How many jobs were submitted."""
         self.counts = [0] * STATUS_COUNT
-        self.edited: set[str] = set()
-        """In lower case, every attribute that any of its jobs has of its own."""
         self._submitted_at = self.ad.integer("QDate")
 
     @property
@@ -111,3 +110,11 @@ class Attempt(msgspec.Struct, omit_defaults=True, eq=False):
     stop_mode: StopMode | None = None
     stop_reason: str = ""
     stop_code: int = 0
+    is_void: bool = False
+    """The job was held or removed under it, so nothing that it reports changes the job's course."""
+    outcome: Outcome | None = None
+    """Kept while the other nodes of a parallel job end."""
+    is_paused: bool = False
+    """What a user asked for; the job's status says whether it is so."""
+    expanded: WireAd = {}
+    """The job's attributes that had `$$(...)` in them, filled in from this slot."""

@@ -1,0 +1,52 @@
+"""What a request means, given who makes it."""
+
+from kuntur.classad import Expr, ParseError, parse
+from kuntur.manager.manager import Manager
+from kuntur.pool.access_points import AccessPoint
+from kuntur.protocol.jobs import Selection
+from kuntur.protocol.message import Caller, Refusal
+from kuntur.queue.job import Cluster
+from kuntur.queue.selection import Selector
+
+
+def access_point_named(manager: Manager, caller: Caller, name: str = "") -> AccessPoint:
+    """The one that `name` means; by default the caller's own, or the pool's only one."""
+    known = manager.pool.access_points
+    name = name or caller.access_point
+    if name in known:
+        return known[name]
+    hosts = {each: each.lower().rpartition("@")[2] for each in known}
+    found = [each for each, host in hosts.items() if name.lower() in ("", each.lower(), host, host.partition(".")[0])]
+    if len(found) != 1:
+        problem = f"No single access point is named {name!r}." if name else "Name an access point with -name."
+        raise Refusal(f"{problem} This pool has: {', '.join(sorted(known)) or 'none'}.", "not_found")
+    return known[found[0]]
+
+
+def expression_of(text: str) -> Expr | None:
+    try:
+        return parse(text) if text else None
+    except ParseError as error:
+        raise Refusal(f"The constraint is not a valid expression: {error}") from None
+
+
+def selector_of(manager: Manager, caller: Caller, selection: Selection) -> Selector:
+    at, only_owner = selection.access_point, caller.user
+    if at != "*":
+        access_point = access_point_named(manager, caller, at)
+        at = access_point.name
+        only_owner = "" if is_super_user(caller, access_point) else only_owner
+    if caller.is_administrator or not selection.mine:
+        only_owner = ""
+    return Selector(selection.ids, selection.owners, expression_of(selection.constraint), only_owner, at)
+
+
+def is_super_user(caller: Caller, access_point: AccessPoint) -> bool:
+    """A bare name in QUEUE_SUPER_USERS means an account of that access point, not a namesake elsewhere."""
+    listed = access_point.rules.super_users
+    is_local = caller.access_point == access_point.name and caller.user.endswith(f"@{access_point.domain}")
+    return caller.is_administrator or caller.user in listed or (is_local and caller.name in listed)
+
+
+def has_charge_of(manager: Manager, caller: Caller, cluster: Cluster) -> bool:
+    return caller.user == cluster.owner or is_super_user(caller, manager.pool.access_points[cluster.access_point])

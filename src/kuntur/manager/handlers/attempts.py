@@ -1,0 +1,46 @@
+"""What an access point asks about attempts, on behalf of workers and users."""
+
+import hmac
+
+from kuntur.manager.callers import has_charge_of
+from kuntur.manager.manager import Manager, handles
+from kuntur.protocol.access import CheckTicket, Grant, RequestChannel
+from kuntur.protocol.message import Caller, Done, Refusal
+from kuntur.protocol.work import DialChannel
+from kuntur.queue.job import ACTIVE
+
+
+@handles(CheckTicket)
+async def check_ticket(manager: Manager, caller: Caller, request: CheckTicket) -> Grant:
+    run = manager.pool.dispatch.runs.get(request.attempt)
+    if (
+        run is None
+        or run.attempt.outcome is not None
+        or run.job.cluster.access_point != caller.access_point
+        or not hmac.compare_digest(run.attempt.ticket.encode(), request.ticket.encode())
+    ):
+        raise Refusal("This attempt no longer counts, so its files are refused.", "denied")
+    return Grant(run.job.ad.to_wire() | run.attempt.expanded, run.attempt.node)
+
+
+@handles(RequestChannel)
+async def request_channel(manager: Manager, caller: Caller, request: RequestChannel) -> Done:
+    name, job = f"{request.cluster}.{request.proc}", manager.pool.queue.find(request.cluster, request.proc)
+    if job is None:
+        raise Refusal(f"Job {name} is not in the queue.", "not_found")
+    # An administrator may read a job's output, but only its owner gets inside it.
+    if not (
+        caller.user == job.cluster.owner or (request.purpose == "tail" and has_charge_of(manager, caller, job.cluster))
+    ):
+        raise Refusal(f"Job {name} belongs to {job.cluster.owner}, and you are {caller.user}.", "denied")
+    if job.cluster.access_point != caller.access_point:
+        raise Refusal(f"Job {name} is reached only from {job.cluster.access_point}, where it was submitted.")
+    if job.status not in ACTIVE or not 0 <= request.node < len(job.attempts):
+        raise Refusal(f"Job {name} is not running.")
+    attempt = job.attempts[request.node]
+    if attempt.worker not in manager.workers:
+        raise Refusal(
+            f"{attempt.worker}, which runs job {name}, is out of reach. Try again in a moment.", "unavailable"
+        )
+    manager.workers[attempt.worker].send(DialChannel(attempt.id, request.purpose, request.options, request.secret))
+    return Done()

@@ -1,0 +1,96 @@
+"""Reading the queue. Each answer is one slice of a scan, so a long queue delays nobody else."""
+
+import asyncio
+import time
+
+from kuntur.classad.wire import WireAd
+from kuntur.manager.callers import access_point_named, is_super_user, selector_of
+from kuntur.manager.manager import Manager, handles
+from kuntur.protocol.jobs import (
+    AdPage,
+    AwaitJobs,
+    Counts,
+    DescribeQueue,
+    JobGroup,
+    QueryJobs,
+    QueueFacts,
+    SummariseJobs,
+    Summary,
+)
+from kuntur.protocol.message import Caller
+from kuntur.queue.job import STATUS_COUNT, Cluster, Job
+from kuntur.queue.selection import Projector, Scan
+
+_PROJECTING_COST = 15
+_WHOLE_AD_COST = 100
+_LONGEST_WAIT = 20.0
+_WAIT_BETWEEN_COUNTS = 0.01
+
+
+@handles(QueryJobs)
+async def query_jobs(manager: Manager, caller: Caller, request: QueryJobs) -> AdPage:
+    now = time.time()
+    scan = Scan(manager.pool.queue, selector_of(manager, caller, request.selection), request.cursor, now)
+    names = request.projection
+    stamp: WireAd = {"ServerTime": int(now)} if names is None or "servertime" in map(str.lower, names) else {}
+    ads: list[WireAd] = []
+    for cluster, jobs in scan.runs(_WHOLE_AD_COST if names is None else _PROJECTING_COST):
+        project = Projector(cluster, names)
+        project.shared |= stamp
+        ads += [project(job.own()) for job in jobs]
+    return AdPage(ads[: request.limit], scan.cursor)
+
+
+@handles(SummariseJobs)
+async def summarise_jobs(manager: Manager, caller: Caller, request: SummariseJobs) -> Summary:
+    scan = Scan(manager.pool.queue, selector_of(manager, caller, request.selection), request.cursor, time.time())
+    groups = [
+        group
+        for cluster, jobs in scan.runs(1, _PROJECTING_COST)
+        for group in _groups(cluster, jobs, request.projection)
+    ]
+    return Summary(groups, scan.cursor)
+
+
+def _groups(cluster: Cluster, jobs: list[Job], names: list[str]) -> list[JobGroup]:
+    project = Projector(cluster, names)
+    groups: dict[object, JobGroup] = {}
+
+    def group_of(ad: WireAd, first: int) -> JobGroup:
+        return groups.setdefault(frozenset(ad.items()), JobGroup(cluster.id, ad, first, first, [0] * STATUS_COUNT))
+
+    of_pristine = None
+    for job in jobs:
+        if job.is_pristine and project.is_alike_if_pristine:
+            group = of_pristine = of_pristine or group_of(project.shared, job.proc)
+        else:
+            group = group_of(project(job.own()), job.proc)
+        group.last = job.proc
+        group.counts[job.status] += 1
+    return list(groups.values())
+
+
+@handles(DescribeQueue)
+async def describe_queue(manager: Manager, caller: Caller, request: DescribeQueue) -> QueueFacts:
+    at, queue = access_point_named(manager, caller, request.access_point), manager.pool.queue
+    counts = queue.count(at.name, caller.user), queue.count(at.name)
+    return QueueFacts(at.name, at.files_at, caller.user, is_super_user(caller, at), *counts)
+
+
+@handles(AwaitJobs)
+async def await_jobs(manager: Manager, caller: Caller, request: AwaitJobs) -> Counts:
+    def count() -> list[int]:
+        clusters = manager.pool.queue.clusters
+        rows = [clusters[id].counts for id in request.clusters if id in clusters]
+        return [sum(row[status] for row in rows) for status in range(STATUS_COUNT)]
+
+    deadline = time.monotonic() + _LONGEST_WAIT
+    while (counts := count()) == request.counts and (left := deadline - time.monotonic()) > 0:
+        await manager.engine.next_change(left)
+        if count() == request.counts:
+            await asyncio.sleep(_WAIT_BETWEEN_COUNTS)
+    if not any(counts):
+        # Whoever waited for these jobs may read their logs next.
+        await manager.engine.committed()
+        await manager.post.written(manager.post.owed_to(caller.user), 1.0)
+    return Counts(counts)

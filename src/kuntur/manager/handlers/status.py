@@ -1,0 +1,86 @@
+"""The ads that condor_status shows."""
+
+import time
+from collections.abc import Iterable
+
+from kuntur.classad import ClassAd, is_true
+from kuntur.classad.wire import WireAd
+from kuntur.manager.callers import expression_of
+from kuntur.manager.manager import Manager, handles
+from kuntur.protocol.jobs import AdPage
+from kuntur.protocol.message import Caller
+from kuntur.protocol.status import QueryStatus
+from kuntur.queue.job import ACTIVE, HELD, IDLE, REMOVED
+from kuntur.queue.selection import project
+from kuntur.version import CONDOR_PLATFORM, CONDOR_VERSION
+
+_PAGE_ADS = 200
+
+
+@handles(QueryStatus)
+async def query_status(manager: Manager, caller: Caller, request: QueryStatus) -> AdPage:
+    now, constraint = time.time(), expression_of(request.constraint)
+    sources = _sources(manager, request, now)
+    found: list[WireAd] = []
+    seen = 0
+    # A page ends between machines, so that it shows each one as it was at one moment.
+    for index in range(request.cursor[0] if request.cursor else 0, len(sources)):
+        if seen >= _PAGE_ADS:
+            return AdPage(found[: request.limit], [index])
+        for ad in sources[index]:
+            seen += 1
+            heard = ClassAd({"LastHeardFrom": int(now), "MyCurrentTime": int(now)}, ad)
+            if constraint is None or is_true(constraint.evaluate(heard, now=now)):
+                found.append(project(heard, request.projection))
+    return AdPage(found[: request.limit])
+
+
+def _sources(manager: Manager, request: QueryStatus, now: float) -> list[Iterable[ClassAd]]:
+    scheduler = manager.pool.scheduler
+    match request.kind:
+        case "slot":
+            return [scheduler.machines[name].ads() for name in sorted(scheduler.machines)]
+        case "submitter":
+            return [scheduler.submitter_ads(now)]
+        case "access_point":
+            return [[_access_point_ad(manager, name)] for name in sorted(manager.post.links)]
+        case "manager":
+            return [[_manager_ad(manager)]]
+
+
+def _access_point_ad(manager: Manager, name: str) -> ClassAd:
+    access_point, queue = manager.pool.access_points[name], manager.pool.queue
+    counts = queue.count(name)
+    return ClassAd(
+        {
+            "MyAddress": f"<{access_point.files_at}>",
+            "CondorVersion": CONDOR_VERSION,
+            "CondorPlatform": CONDOR_PLATFORM,
+            "TotalJobAds": sum(counts),
+            "TotalIdleJobs": counts[IDLE],
+            "TotalRunningJobs": sum(counts[status] for status in ACTIVE),
+            "TotalHeldJobs": counts[HELD],
+            "TotalRemovedJobs": counts[REMOVED],
+            "NumUsers": sum(at == name and any(row) for (at, _), row in queue.counts.items()),
+        },
+        access_point.rules.ad,
+    )
+
+
+def _manager_ad(manager: Manager) -> ClassAd:
+    config, counts = manager.daemon.config, manager.pool.queue.count("*")
+    host = config.string("FULL_HOSTNAME")
+    return ClassAd(
+        {
+            "MyType": "Collector",
+            "Name": config.string("COLLECTOR_NAME") or host,
+            "Machine": host,
+            "CondorVersion": CONDOR_VERSION,
+            "CondorPlatform": CONDOR_PLATFORM,
+            "DaemonStartTime": int(manager.started_at),
+            "HostsTotal": len(manager.pool.scheduler.machines),
+            "IdleJobs": counts[IDLE],
+            "RunningJobs": sum(counts[status] for status in ACTIVE),
+            "StoreFault": manager.engine.fault,
+        }
+    )

@@ -1,0 +1,98 @@
+"""Holding, releasing, removing, vacating, suspending and editing jobs."""
+
+import time
+from collections.abc import Callable
+
+from kuntur.classad.wire import WireAd
+from kuntur.manager.callers import has_charge_of, is_super_user, selector_of
+from kuntur.manager.manager import Manager, handles
+from kuntur.pool.actions import Fate
+from kuntur.protocol.jobs import Acted, ActOnJobs, EditJobs, Selection
+from kuntur.protocol.message import Caller, Refusal
+from kuntur.queue import codes
+from kuntur.queue.attributes import check_names, check_size, check_values
+from kuntur.queue.job import Job, encode_ad
+from kuntur.queue.selection import Scan
+
+_ACTING_COST = 100
+_LONGEST_REASON = 1000
+_LOG_PATIENCE = 2.0
+
+
+async def _each_job(
+    manager: Manager, caller: Caller, selection: Selection, act: Callable[[Job, float], Fate], trusts_all: bool = False
+) -> Acted:
+    selector, tally, cursor = selector_of(manager, caller, selection), Acted(), None
+    while True:
+        now, pool = time.time(), manager.pool
+        scan = Scan(pool.queue, selector, cursor, now)
+        for cluster, jobs in scan.runs(_ACTING_COST):
+            is_open = trusts_all and pool.access_points[cluster.access_point].rules.all_users_trusted
+            if not (is_open or has_charge_of(manager, caller, cluster)):
+                tally.denied += len(jobs)
+                continue
+            before = [job.status for job in jobs]
+            for job, status in zip(jobs, before, strict=True):
+                # Acting on one job of a parallel cluster has acted on the rest.
+                fate = act(job, now) if job.status == status and job.proc in cluster.jobs else "done"
+                setattr(tally, fate, getattr(tally, fate) + 1)
+        await manager.breathe()
+        if (cursor := scan.cursor) is None:
+            return tally
+
+
+@handles(ActOnJobs)
+async def act_on_jobs(manager: Manager, caller: Caller, request: ActOnJobs) -> Acted:
+    def reason(command: str) -> str:
+        return f"{request.reason.replace(chr(0), '')[:_LONGEST_REASON] or f'via {command}'} (by user {caller.name})"
+
+    def act(job: Job, now: float) -> Fate:
+        actions = manager.pool.actions
+        match request.action:
+            case "hold":
+                return actions.hold(job, reason("condor_hold"), codes.USER_REQUEST, request.subcode, now)
+            case "release":
+                return actions.release(job, reason("condor_release"), now)
+            case "remove":
+                return actions.remove(job, reason("condor_rm"), now)
+            case "force_remove":
+                return actions.force_remove(job, now)
+            case "vacate":
+                return actions.vacate(job, "vacate", reason("condor_vacate_job"), codes.USER_VACATE)
+            case "vacate_fast":
+                return actions.vacate(job, "kill", reason("condor_vacate_job"), codes.USER_VACATE)
+            case "suspend" | "continue":
+                return actions.pause(job, request.action == "suspend")
+
+    tally = await _each_job(manager, caller, request.selection, act, trusts_all=True)
+    await manager.post.written(manager.post.owed_to(caller.user), _LOG_PATIENCE)
+    return tally
+
+
+@handles(EditJobs)
+async def edit_jobs(manager: Manager, caller: Caller, request: EditJobs) -> Acted:
+    check_names(request.attributes)
+    check_values(request.attributes)
+
+    def judged(job: Job, now: float) -> WireAd:
+        access_point, attributes = manager.pool.access_points[job.cluster.access_point], request.attributes
+        if access_point.fault:
+            raise Refusal(f"{access_point.name} takes no edits until its config is mended: {access_point.fault}")
+        if request.priority_change:
+            attributes = attributes | {"JobPrio": max(-(2**31), min(2**31 - 1, job.priority + request.priority_change))}
+        is_privileged = is_super_user(caller, access_point)
+        access_point.rules.check_editable(list(attributes), is_privileged)
+        access_point.rules.judge_edit(job.ad, attributes, now)
+        check_size(encode_ad(job.own() | attributes))
+        return attributes
+
+    def judge(job: Job, now: float) -> Fate:
+        judged(job, now)
+        return "done"
+
+    def edit(job: Job, now: float) -> Fate:
+        return manager.pool.actions.edit(job, judged(job, now), caller.name, now)
+
+    # All are judged first, so that a refused edit changes no job.
+    tally = await _each_job(manager, caller, request.selection, judge)
+    return tally if request.dry_run else await _each_job(manager, caller, request.selection, edit)

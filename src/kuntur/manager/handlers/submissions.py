@@ -1,0 +1,89 @@
+"""Reserving a cluster id, and submitting its jobs."""
+
+import time
+
+from kuntur.manager.callers import access_point_named
+from kuntur.manager.manager import Manager, handles
+from kuntur.pool.access_points import AccessPoint
+from kuntur.protocol.jobs import ReserveCluster, Reserved, Submit, Submitted
+from kuntur.protocol.message import Caller, Refusal
+from kuntur.queue.job import IDLE
+
+_SLICE_UNDER_RULES = 50
+_LOG_PATIENCE = 30.0
+
+
+def _open_access_point(manager: Manager, caller: Caller, name: str = "") -> AccessPoint:
+    if manager.daemon.is_shared and caller.name == "root":
+        raise Refusal("A shared pool does not run root's jobs. Submit them as an ordinary user.", "denied")
+    free_mb, reserved_mb = manager.store.free_bytes() >> 20, manager.daemon.config.integer("STORE_RESERVED_MB")
+    if free_mb < reserved_mb:
+        raise Refusal(
+            f"The disk that holds the queue is full, so it takes no new jobs: {free_mb} MB is free, and "
+            f"STORE_RESERVED_MB keeps {reserved_mb} for those that it has. "
+            "Ask the administrator to free space in SPOOL.",
+            "full",
+        )
+    access_point = access_point_named(manager, caller, name)
+    if access_point.fault:
+        raise Refusal(f"{access_point.name} takes no jobs until its config is mended: {access_point.fault}")
+    return access_point
+
+
+@handles(ReserveCluster)
+async def reserve(manager: Manager, caller: Caller, request: ReserveCluster) -> Reserved:
+    access_point = _open_access_point(manager, caller, request.access_point)
+    return Reserved(manager.pool.admission.reserve(caller.user, access_point.name, time.time()))
+
+
+@handles(Submit)
+async def submit(manager: Manager, caller: Caller, request: Submit) -> Submitted:
+    reserved = manager.pool.admission.reserved
+    if request.cluster not in reserved:
+        return await _repeated(manager, caller, request)
+    clusters = [*request.together_with, request.cluster]
+    if any(cluster not in reserved or reserved[cluster].owner != caller.user for cluster in clusters):
+        raise _not_reserved(request.cluster)
+    await _stage(manager, _open_access_point(manager, caller, reserved[request.cluster].access_point), request)
+    staged = manager.pool.admission.staged[request.cluster]
+    reply = Submitted(staged.cluster.size, list(staged.warnings))
+    staged.is_complete = request.is_last
+    if request.is_last and request.is_released:
+        serials = manager.pool.queue_clusters(clusters, time.time())
+        reply.warnings += _hopeless(manager, clusters)
+        await manager.engine.committed()
+        reply.warnings += await manager.post.written(sorted(serials), _LOG_PATIENCE)
+    return reply
+
+
+async def _stage(manager: Manager, access_point: AccessPoint, request: Submit) -> None:
+    rules, procs = access_point.rules, request.procs
+    if request.first == 0:
+        manager.pool.admission.begin(request.cluster, request.ad, rules, f"<{access_point.files_at}>", time.time())
+    step = _SLICE_UNDER_RULES if rules.judges_submissions else len(procs) + 1
+    for start in range(0, max(1, len(procs)), step):
+        if start:
+            await manager.breathe()
+        manager.pool.admission.add(
+            request.cluster, request.first + start, procs[start : start + step], rules, time.time()
+        )
+
+
+def _hopeless(manager: Manager, clusters: list[int]) -> list[str]:
+    pool = manager.pool
+    firsts = [pool.queue.clusters[cluster].jobs[0] for cluster in clusters[-10:]]
+    waiting = [job for job in firsts if job.status == IDLE and job.cluster.takes_slots]
+    return [warning for job in waiting if (warning := pool.scheduler.could_ever_run(job, time.time()))]
+
+
+async def _repeated(manager: Manager, caller: Caller, request: Submit) -> Submitted:
+    """The answer to this submission was lost on its way, and the client asks again."""
+    await manager.breathe()
+    row = (await manager.store.read(lambda reader: reader.clusters([request.cluster]))).get(request.cluster)
+    if row is None or row.owner != caller.user or not row.size:
+        raise _not_reserved(request.cluster)
+    return Submitted(row.size, await manager.post.written(manager.post.owed_to(caller.user), _LOG_PATIENCE))
+
+
+def _not_reserved(cluster: int) -> Refusal:
+    return Refusal(f"Cluster {cluster} is not reserved for you, or its reservation is over a day old.", "not_found")

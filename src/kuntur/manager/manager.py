@@ -1,0 +1,118 @@
+"""What joins the manager's links and requests to its core."""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from kuntur.daemon import Daemon
+from kuntur.manager.access_links import AccessSession
+from kuntur.manager.authority import Authority
+from kuntur.manager.engine import Engine
+from kuntur.manager.post import Post
+from kuntur.manager.user_maps import load_user_maps
+from kuntur.manager.worker_links import WorkerSession, messages_for
+from kuntur.pool.core import Pool
+from kuntur.pool.orders import Order
+from kuntur.protocol.link import Link
+from kuntur.protocol.message import Caller, Message, Refusal, Request
+from kuntur.queue.attributes import Rejected
+from kuntur.queue.outbox import AnyParcel
+from kuntur.store.store import Store
+
+Asked = TypeVar("Asked", bound=Request[Any])
+Handler = Callable[["Manager", Caller, Asked], Awaitable[Message]]
+
+HANDLERS: dict[type[Request[Any]], Handler[Any]] = {}
+_CHANGE_NOTHING = ("READ", "DAEMON")
+
+
+def handles(kind: type[Asked]) -> Callable[[Handler[Asked]], Handler[Asked]]:
+    """Register the answer to a request. The caller's permission is checked first; the reply waits for the commit."""
+
+    def register(handler: Handler[Asked]) -> Handler[Asked]:
+        HANDLERS[kind] = handler
+        return handler
+
+    return register
+
+
+class Manager:
+    def __init__(self, daemon: Daemon, store: Store) -> None:
+        self.daemon = daemon
+        self.store = store
+        self.started_at = time.time()
+        self.workers: dict[str, Link] = {}
+        self.post = Post()
+        self._access_sessions: set[AccessSession] = set()
+        load_user_maps(daemon.config)
+        self.engine = Engine(lambda: daemon.config, store, self)
+        self.authority = Authority(daemon, self)
+        daemon.on_reconfig(self._reconfigure)
+
+    @property
+    def pool(self) -> Pool:
+        """Do not keep it across an `await`: after a failed commit, it is replaced."""
+        return self.engine.pool
+
+    def _reconfigure(self) -> None:
+        load_user_maps(self.daemon.config)
+        self.pool.reconfigure(self.daemon.config, time.time())
+        self.engine.wake()
+
+    def address(self, orders: list[Order], parcels: list[AnyParcel]) -> Callable[[], None]:
+        messages = messages_for(orders, self.workers)
+
+        def send() -> None:
+            for link, message in messages:
+                link.send(message)
+            self.post.add(parcels)
+
+        return send
+
+    def start_over(self, parcels: list[AnyParcel]) -> None:
+        self.post.start_over(parcels)
+        for link in self.workers.values():
+            link.close()
+        self.workers.clear()
+        for session in self._access_sessions:
+            session.announce()
+
+    async def attend(self, link: Link) -> None:
+        """Serve a daemon that has proved who it is, until its link closes."""
+        session: WorkerSession | AccessSession
+        if link.peer.kind == "access":
+            self._access_sessions.add(session := AccessSession(self.engine, self.post, link))
+        else:
+            session = WorkerSession(self.engine, self.workers, link)
+
+        async def answer(caller: Caller | None, request: Request[Any]) -> Message:
+            access_point = session.name if isinstance(session, AccessSession) else ""
+            return await self.answer(caller or Caller(link.peer.identity, access_point), request)
+
+        try:
+            await link.serve(session.hear, answer)
+        finally:
+            session.end()
+            self._access_sessions -= {session}
+
+    async def answer(self, caller: Caller, request: Request[Any]) -> Message:
+        if type(request) not in HANDLERS:
+            raise Refusal(f"The manager does not answer {type(request).__name__}.", "unsupported")
+        self.authority.check(caller, request.needs)
+        if request.needs not in _CHANGE_NOTHING:
+            self.check_store()
+        try:
+            reply = await HANDLERS[type(request)](self, caller, request)
+        except Rejected as rejection:
+            raise Refusal(str(rejection), rejection.code) from None
+        await self.engine.committed()
+        return reply
+
+    def check_store(self) -> None:
+        if self.engine.fault:
+            raise self.engine.refusal()
+
+    async def breathe(self) -> None:
+        """Between the slices of a long change: commit, and give all other work its turn."""
+        await self.engine.committed()
+        self.check_store()

@@ -1,0 +1,20 @@
+"""The maps that `userMap()` reads."""
+
+from kuntur.classad.usermaps import set_user_maps
+from kuntur.config import Config
+from kuntur.config.text import read_text
+
+_LISTS = ("CLASSAD_USER_MAP_NAMES", "SCHEDD_CLASSAD_USER_MAP_NAMES", "NEGOTIATOR_CLASSAD_USER_MAP_NAMES")
+
+
+def load_user_maps(config: Config) -> None:
+    maps = {}
+    for view in (config, config.for_subsystem("SCHEDD")):
+        for name in (name for knob in _LISTS for name in view.words(knob)):
+            path = view.path(f"CLASSAD_USER_MAPFILE_{name}")
+            try:
+                maps[name] = read_text(path) if path else view.string(f"CLASSAD_USER_MAPDATA_{name}")
+            except OSError as error:
+                problem, remedy = f"{path} cannot be read: {error.strerror}.", "Let the manager's account read it."
+                raise view.mistake(f"CLASSAD_USER_MAPFILE_{name}", problem, remedy) from None
+    set_user_maps(maps)

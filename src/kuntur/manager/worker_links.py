@@ -1,0 +1,120 @@
+"""The manager's end of each worker's link: reports become calls on the core, and orders become messages."""
+
+import logging
+import time
+from collections import defaultdict
+
+from kuntur.manager.engine import Engine, ticks
+from kuntur.pool.dispatch import Worker
+from kuntur.pool.orders import ForgetOrder, Order, PauseOrder, StartOrder, StopOrder
+from kuntur.protocol import work
+from kuntur.protocol.link import Link
+from kuntur.protocol.message import Message
+
+_log = logging.getLogger(__name__)
+
+
+class WorkerSession:
+    def __init__(self, engine: Engine, links: dict[str, Link], link: Link) -> None:
+        self._engine = engine
+        self._links = links
+        self._link = link
+        self._worker: Worker | None = None
+
+    def hear(self, messages: list[Message]) -> None:
+        now = time.time()
+        for message in messages:
+            if isinstance(message, work.WorkerHello):
+                self._greet(message, now)
+            elif self._worker is None or self._links.get(self._worker.name) is not self._link:
+                return
+            elif isinstance(message, work.Renew):
+                self._engine.pool.dispatch.leases.renew((self._worker.name, self._worker.instance), ticks())
+                self._link.send(work.Renewed(message.asked_at))
+            elif not self._engine.fault:
+                # During a fault reports are dropped. Afterwards the link is closed, and the worker repeats them.
+                self._take(self._worker.name, message, now)
+        self._engine.wake()
+
+    def _greet(self, hello: work.WorkerHello, now: float) -> None:
+        pool = self._engine.pool
+        rival, known = self._links.get(hello.name), pool.dispatch.workers.get(hello.name)
+        if rival and rival is not self._link:
+            if known and known.instance != hello.instance and rival.is_open:
+                _log.error(
+                    "Two workers are named %s. Give the one at %s its own STARTD_NAME.", hello.name, self._address
+                )
+                self._link.close()
+                return
+            rival.close()
+        self._links[hello.name] = self._link
+        self._worker = Worker(hello.name, hello.instance, self._address, hello.access_point)
+        if not self._engine.fault:
+            pool.worker_joined(self._worker, hello.slots, hello.attempts, now, ticks())
+        _log.info(
+            "The worker %s joined, with %d slots and %d attempts.", hello.name, len(hello.slots), len(hello.attempts)
+        )
+
+    @property
+    def _address(self) -> str:
+        return self._link.peer.address
+
+    def _take(self, name: str, message: Message, now: float) -> None:
+        pool = self._engine.pool
+        reports = pool.reports
+        match message:
+            case work.Ended():
+                reports.ended(name, message.attempt, message.outcome, now)
+            case work.Executing():
+                reports.executing(name, message.attempt, message.at, message.scratch, now)
+            case work.Accepted():
+                reports.accepted(name, message.attempt, message.at, now)
+            case work.Progress():
+                reports.progress(name, message.attempt, message.job, message.slot, now)
+            case work.Paused():
+                reports.paused(name, message.attempt, message.is_paused, message.at, now)
+            case work.SlotAttributes() if name in pool.scheduler.machines:
+                pool.scheduler.machine_changed(name, message.slot, message.attributes, now)
+            case work.SlotsChanged() if name in pool.scheduler.machines:
+                pool.scheduler.machine_joined(name, message.slots, now)
+            case work.Goodbye():
+                pool.worker_closing(name, now)
+
+    def end(self) -> None:
+        if self._worker and self._links.get(self._worker.name) is self._link:
+            _log.info("The worker %s has gone.", self._worker.name)
+            del self._links[self._worker.name]
+            self._engine.pool.worker_left(self._worker.name, time.time())
+            self._engine.wake()
+
+
+def messages_for(orders: list[Order], links: dict[str, Link]) -> list[tuple[Link, Message]]:
+    """A worker that is away is told nothing: its next hello sets things right."""
+    addressed: list[tuple[Link, Message]] = []
+    stored = defaultdict(list)
+    for order in orders:
+        if link := links.get(order.worker):
+            if isinstance(order, ForgetOrder):
+                stored[link].append(order.attempt)
+            else:
+                addressed.append((link, _message(order)))
+    return addressed + [(link, work.Stored(attempts)) for link, attempts in stored.items()]
+
+
+def _message(order: StartOrder | StopOrder | PauseOrder) -> Message:
+    if isinstance(order, StopOrder):
+        return work.Stop(order.attempt, order.mode, order.reason, order.code)
+    if isinstance(order, PauseOrder):
+        return work.Pause(order.attempt, order.is_paused)
+    attempt = order.attempt
+    return work.Start(
+        attempt.id,
+        order.shared,
+        order.own,
+        attempt.claim,
+        attempt.lease,
+        attempt.ticket,
+        order.files_at,
+        attempt.node,
+        order.nodes,
+    )

@@ -1,0 +1,178 @@
+"""The pool as the manager and the simulator see it."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from kuntur.config import Config
+from kuntur.errors import KunturError
+from kuntur.pool import match_macros
+from kuntur.pool.access_points import AccessPoints
+from kuntur.pool.actions import Actions
+from kuntur.pool.dispatch import Dispatch, Run, Worker
+from kuntur.pool.orders import Order, StopOrder
+from kuntur.pool.records import Records
+from kuntur.pool.reports import Reports
+from kuntur.pool.steward import Steward
+from kuntur.queue import codes
+from kuntur.queue.admission import Admission
+from kuntur.queue.changes import Changes, Snapshot
+from kuntur.queue.job import Job
+from kuntur.queue.state import Queue
+from kuntur.scheduler import Match, Preemption, Scheduler
+from kuntur.slots.claim import SlotSpec
+from kuntur.slots.outcome import Outcome
+
+_LOCAL_RETRY_SECONDS = 5.0
+
+
+class Pool:
+    """Call its parts for each event, then `settle`, then commit what `take_effects` gives and send its orders.
+
+    `now` is the time of day. `ticks` is in seconds too, from a clock that nobody sets.
+    """
+
+    def __init__(self, config: Config, snapshot: Snapshot, now: float, ticks: float, new_ticket: Callable[[], str]):
+        self._records = {kind: Records(values) for kind, values in snapshot.records.items()}
+        snapshot.clusters = list(snapshot.clusters)
+        self.queue = Queue(snapshot, now, self._withdraw)
+        self.admission = Admission(self.queue, snapshot.clusters)
+        self.access_points = AccessPoints(self.records("access_point"))
+        self.scheduler = Scheduler(config, self.records("scheduler"), now)
+        self.dispatch = Dispatch(self.queue, self.scheduler, self.access_points, new_ticket)
+        self.reports = Reports(self.queue, self.scheduler, self.dispatch, self.access_points)
+        self.actions = Actions(self.queue, self.dispatch, self.access_points)
+        self._steward = Steward(self.queue, self.scheduler, self.dispatch, self.actions, self.access_points)
+        self._steward.interval = config.number("PERIODIC_EXPR_INTERVAL")
+        self._local_workers: dict[str, Worker] = {}
+        self._next_local_look = 0.0
+        for attempt in snapshot.attempts:
+            self.dispatch.restore(attempt, now, ticks)
+        for cluster in self.queue.clusters.values():
+            self._steward.take_on(cluster, now)
+
+    def records(self, kind: str) -> Records:
+        if kind not in self._records:
+            self._records[kind] = Records({})
+        return self._records[kind]
+
+    def reconfigure(self, config: Config, now: float) -> None:
+        self._steward.interval = config.number("PERIODIC_EXPR_INTERVAL")
+        self.scheduler.reconfigure(config, now)
+
+    def _withdraw(self, job: Job) -> None:
+        if job.cluster.takes_slots:
+            self.scheduler.job_withdrawn(job)
+        else:
+            self.dispatch.local.withdraw(job)
+
+    def access_point_joined(self, name: str, files_at: str, config: Any, wants_every_departure: bool) -> None:
+        if self.access_points.announce(name, files_at, config, wants_every_departure):
+            self.dispatch.local.may_start = True
+            for cluster in self.queue.clusters.values():
+                if cluster.access_point == name:
+                    self._steward.review_soon(cluster)
+
+    def queue_clusters(self, ids: list[int], now: float) -> set[int]:
+        """Queue staged clusters, all or none. Returns the serials of the parcels with their submit events."""
+        clusters, serials = self.admission.release(ids)
+        for cluster in clusters:
+            self._steward.take_on(cluster, now)
+        return serials
+
+    def worker_joined(
+        self, worker: Worker, slots: list[SlotSpec], attempts: list[int], now: float, ticks: float
+    ) -> None:
+        dispatch, holder = self.dispatch, (worker.name, worker.instance)
+        self.worker_left(worker.name, now)
+        dispatch.workers[worker.name] = worker
+        dispatch.leases.renew(holder, ticks)
+        listed, ordered = set(attempts), dispatch.leases.held_by(holder)
+        for id in ordered:
+            if id in listed:
+                dispatch.remind(dispatch.runs[id].attempt)
+            else:
+                self._lose(dispatch.runs[id], f"{worker.name} came back without the job.", now)
+        for id in sorted(listed.difference(ordered)):
+            dispatch.orders.append(StopOrder(worker.name, id, "kill", "This attempt no longer counts.", 0))
+        if worker.access_point:
+            self._local_workers[worker.access_point] = worker
+            dispatch.local.may_start = True
+        else:
+            self.scheduler.machine_joined(worker.name, slots, now)
+
+    def worker_closing(self, name: str, now: float) -> None:
+        """It takes no more jobs, but may still report."""
+        self._local_workers.pop(self.dispatch.workers[name].access_point, None)
+        if name in self.scheduler.machines:
+            self.scheduler.machine_left(name, now)
+
+    def worker_left(self, name: str, now: float) -> None:
+        """Its link is lost. Its attempts count until their leases end."""
+        if name in self.dispatch.workers:
+            self.worker_closing(name, now)
+            del self.dispatch.workers[name]
+
+    def _lose(self, run: Run, reason: str, now: float) -> None:
+        self.reports.end(run, Outcome("lost", now, reason=reason, code=codes.RECONNECT_FAILED), now)
+
+    def settle(self, now: float, ticks: float) -> None:
+        """Do a slice of all the work that is due."""
+        for id in self.dispatch.leases.expired(ticks):
+            run = self.dispatch.runs[id]
+            attempt = run.attempt
+            self.dispatch.orders.append(StopOrder(attempt.worker, id, "kill", "Its lease has ended.", 0))
+            self._lose(run, f"Nothing was heard from {attempt.worker} for the lease of {attempt.lease:.0f} s.", now)
+        self._steward.tend(now)
+        self._start_local_jobs(now, ticks)
+        self._carry_out_decisions(now, ticks)
+
+    def _start_local_jobs(self, now: float, ticks: float) -> None:
+        local = self.dispatch.local
+        if local.may_start or now >= self._next_local_look:
+            local.may_start, self._next_local_look = False, now + _LOCAL_RETRY_SECONDS
+            for name, worker in self._local_workers.items():
+                for job in local.ready(self.access_points[name], now) if name in self.access_points else ():
+                    self.dispatch.start(job, worker, None, now, ticks)
+
+    def _carry_out_decisions(self, now: float, ticks: float) -> None:
+        dispatch = self.dispatch
+        started = []
+        for decision in self.scheduler.decide(now):
+            if isinstance(decision, Match):
+                started.append(dispatch.start(decision.job, dispatch.workers[decision.machine], decision, now, ticks))
+            elif isinstance(decision, Preemption):
+                for run in dispatch.gang(decision.match.job):
+                    dispatch.stop(run.attempt, "retire", decision.reason, decision.code)
+            else:
+                for run in dispatch.gang(decision.match.job):
+                    dispatch.stop(run.attempt, "recall", "Another job is to have the slot.")
+        for run in started:
+            if match_macros.has_macros(run.job):
+                self._expand_macros(run, now)
+
+    def _expand_macros(self, run: Run, now: float) -> None:
+        slot = self.dispatch.slot_ad(run, now)
+        try:
+            run.attempt.expanded = {} if slot is None else match_macros.expand(run.job.ad, slot, now)
+        except KunturError as error:
+            self.reports.end(run, Outcome("failed", now, reason=str(error)), now)
+
+    def take_effects(self) -> tuple[Changes, list[Order]]:
+        orders = self.dispatch.take_orders()
+        changes = self.queue.take_changes()
+        for kind, records in self._records.items():
+            changes.records |= {(kind, key): value for key, value in records.unstored.items()}
+            records.unstored.clear()
+        return changes, orders
+
+    def seconds_to_wake(self, now: float, ticks: float) -> float:
+        """How long `settle` has nothing to do, unless an event comes. It may be infinite."""
+        scheduler, local = self.scheduler.next_wake, self.dispatch.local
+        wakes = (
+            self._steward.next_wake(now),
+            math.inf if scheduler is None else scheduler,
+            (now if local.may_start else self._next_local_look) if local.has_waiting else math.inf,
+            now + self.dispatch.leases.next_check - ticks,
+        )
+        return max(0.0, min(wakes) - now)

@@ -1,0 +1,154 @@
+"""The live attempts: ordering them, stopping them and letting them go."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import get_args
+
+from kuntur.classad import ClassAd
+from kuntur.pool.access_points import AccessPoints
+from kuntur.pool.leases import Leases
+from kuntur.pool.local import LocalJobs
+from kuntur.pool.orders import Order, PauseOrder, StartOrder, StopOrder
+from kuntur.queue import runs
+from kuntur.queue.job import PARALLEL_UNIVERSE, RUNNING, Attempt, Job
+from kuntur.queue.state import Queue
+from kuntur.scheduler import Match, Scheduler
+from kuntur.slots.outcome import StopMode
+
+_DEFAULT_LEASE = 2400
+_SHORTEST_LEASE = 5
+_HARSHNESS = {None: -1} | {mode: rank for rank, mode in enumerate(get_args(StopMode))}
+
+
+@dataclass(slots=True)
+class Worker:
+    """A worker that is connected."""
+
+    name: str
+    instance: str
+    address: str
+    access_point: str
+
+
+@dataclass(slots=True, eq=False)
+class Run:
+    attempt: Attempt
+    job: Job
+    match: Match | None
+
+
+class Dispatch:
+    def __init__(
+        self, queue: Queue, scheduler: Scheduler, access_points: AccessPoints, new_ticket: Callable[[], str]
+    ) -> None:
+        self._queue = queue
+        self._scheduler = scheduler
+        self._access_points = access_points
+        self._new_ticket = new_ticket
+        self.workers: dict[str, Worker] = {}
+        self.runs: dict[int, Run] = {}
+        self.leases = Leases()
+        self.local = LocalJobs()
+        self.orders: list[Order] = []
+        self._to_start: list[Run] = []
+
+    def restore(self, attempt: Attempt, now: float, ticks: float) -> None:
+        """Take up a stored attempt. Its whole lease starts again, as renewals are not stored."""
+        job = self._queue.clusters[attempt.cluster].jobs[attempt.proc]
+        match = attempt.claim and Match(job, attempt.worker, attempt.claim, attempt.node)
+        self._track(Run(attempt, job, match), ticks)
+        if match and attempt.outcome is None:
+            self._scheduler.adopt(match, bool(attempt.began_at), now)
+
+    def start(self, job: Job, worker: Worker, match: Match | None, now: float, ticks: float) -> Run:
+        lease = max(_SHORTEST_LEASE, job.ad.integer("JobLeaseDuration", now=now) or _DEFAULT_LEASE)
+        serial, ticket = self._queue.take_serial(), self._new_ticket()
+        attempt = Attempt(serial, job.cluster.id, job.proc, worker.name, worker.instance, lease, ticket, now)
+        attempt.slot_name = worker.access_point
+        if match:
+            attempt.claim, attempt.node = match.claim, match.node
+            attempt.slot_name = self._scheduler.machines[match.machine].slot_name(match.claim)
+        run = Run(attempt, job, match)
+        self._track(run, ticks)
+        self._to_start.append(run)
+        self.store(attempt)
+        return run
+
+    def _track(self, run: Run, ticks: float) -> None:
+        attempt, job = run.attempt, run.job
+        self.runs[attempt.id] = run
+        job.open_ad = job.ad
+        job.attempts += (attempt,)
+        if attempt.outcome is None:
+            self.leases.grant((attempt.worker, attempt.instance), attempt.id, attempt.lease, ticks)
+            if run.match is None:
+                self.local.count(job, 1)
+
+    def store(self, attempt: Attempt) -> None:
+        self._queue.changes.attempts[attempt.id] = attempt
+
+    def fellows(self, job: Job) -> list[Job]:
+        """The jobs that run and stop together with this one: all of a parallel cluster."""
+        return list(job.cluster.jobs.values()) if job.cluster.universe == PARALLEL_UNIVERSE else [job]
+
+    def gang(self, job: Job) -> list[Run]:
+        return [self.runs[attempt.id] for fellow in self.fellows(job) for attempt in fellow.attempts]
+
+    def slot_ad(self, run: Run, now: float) -> ClassAd | None:
+        machine = run.match and self._scheduler.machines.get(run.match.machine)
+        if not (run.match and machine and machine.tenancy(run.match.claim)):
+            return None
+        return machine.claim_ad(run.match.claim, now)
+
+    def stop(self, attempt: Attempt, mode: StopMode, reason: str, code: int = 0) -> None:
+        if attempt.outcome is None and _HARSHNESS[mode] > _HARSHNESS[attempt.stop_mode]:
+            attempt.stop_mode, attempt.stop_reason, attempt.stop_code = mode, reason, code
+            self.store(attempt)
+            self.remind(attempt)
+
+    def pause(self, attempt: Attempt, is_paused: bool) -> None:
+        attempt.is_paused = is_paused
+        self.store(attempt)
+        self.orders.append(PauseOrder(attempt.worker, attempt.id, is_paused))
+
+    def remind(self, attempt: Attempt) -> None:
+        """Send, or send again, what has been asked of the attempt."""
+        if attempt.stop_mode:
+            self.orders.append(
+                StopOrder(attempt.worker, attempt.id, attempt.stop_mode, attempt.stop_reason, attempt.stop_code)
+            )
+        elif attempt.is_paused:
+            self.orders.append(PauseOrder(attempt.worker, attempt.id, True))
+
+    def free(self, run: Run, now: float, declined: str = "") -> None:
+        """Give back the lease and the slot of an attempt that is over."""
+        attempt = run.attempt
+        self.leases.end((attempt.worker, attempt.instance), attempt.id)
+        if run.match:
+            self._scheduler.ended(run.match, now, declined)
+        else:
+            self.local.count(run.job, -1)
+
+    def drop(self, run: Run) -> None:
+        del self.runs[run.attempt.id]
+        run.job.attempts = tuple(attempt for attempt in run.job.attempts if attempt is not run.attempt)
+        self._queue.changes.attempts[run.attempt.id] = None
+
+    def take_orders(self) -> list[Order]:
+        starts = [self._start_order(run) for run in self._to_start if run.attempt.id in self.runs]
+        orders: list[Order] = [*(start for start in starts if start.attempt.outcome is None), *self.orders]
+        self._to_start, self.orders = [], []
+        return orders
+
+    def _start_order(self, run: Run) -> StartOrder:
+        attempt, job = run.attempt, run.job
+        own = job.own() | runs.provisioned(attempt) | attempt.expanded
+        began = int(attempt.ordered_at)
+        own |= {"JobStatus": RUNNING, "RemoteHost": attempt.slot_name, "JobCurrentStartDate": began}
+        own.setdefault("JobStartDate", began)
+        nodes = 0
+        if job.cluster.universe == PARALLEL_UNIVERSE:
+            slots = [node.attempt.slot_name for node in self.gang(job)]
+            own["AllRemoteHosts"], nodes = ",".join(slots), len(slots)
+        files_at = self._access_points[job.cluster.access_point].files_at
+        return StartOrder(attempt.worker, attempt, job.cluster.shared, own, files_at, nodes)

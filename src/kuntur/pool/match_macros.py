@@ -1,0 +1,54 @@
+"""What a job learns from the slot that it gets: `$$(...)` in its attributes, and the MachineAttr attributes."""
+
+import re
+
+from kuntur.classad import ERROR, UNDEFINED, ClassAd, parse, to_wire, unparse
+from kuntur.classad.wire import WireAd
+from kuntur.errors import KunturError
+from kuntur.queue.job import Job
+from kuntur.queue.rules import SiteRules
+
+_MACRO = re.compile(r"\$\$\((?:\[(?P<expression>.*?)\]|(?P<name>[\w.]+)(?::(?P<default>[^()]*))?)\)")
+_MOST_REMEMBERED = 100
+
+
+def has_macros(job: Job) -> bool:
+    return b"$$(" in job.cluster.shared or b"$$(" in job.row
+
+
+def expand(ad: ClassAd, slot: ClassAd, now: float) -> WireAd:
+    """The job's attributes that have macros, with the slot's values in their place."""
+    expanded: WireAd = {}
+
+    def value_of(macro: re.Match[str]) -> str:
+        name = macro["name"]
+        if name and name.upper() == "DOLLARDOLLAR":
+            return "$$"
+        value = slot.evaluate(name, ad, now) if name else parse(macro["expression"]).evaluate(ad, slot, now)
+        if value is UNDEFINED or value is ERROR:
+            if macro["default"] is None:
+                raise KunturError(f"Cannot expand {macro[0]}: {slot.string('Name')} gives it no value.")
+            return macro["default"]
+        text = value if isinstance(value, str) else unparse(value)
+        if name:
+            expanded[f"MATCH_{name}"] = text
+        return text
+
+    for name, value in ad.to_wire().items():
+        if isinstance(value, str) and "$$(" in value:
+            expanded[name] = _MACRO.sub(value_of, value)
+    return expanded
+
+
+def remembered(job: Job, slot: ClassAd, rules: SiteRules, now: float) -> WireAd:
+    """MachineAttrX0 for each attribute X that the job or the site asks for, with earlier values moved up by one."""
+    ad = job.ad
+    names = [*rules.machine_attributes, *ad.string("JobMachineAttrs").replace(",", " ").split()]
+    depth = min(_MOST_REMEMBERED, max(rules.machine_attributes_kept, ad.integer("JobMachineAttrsHistoryLength")))
+    kept: WireAd = {}
+    for name in names if depth else ():
+        for age in range(1, depth):
+            if (earlier := ad.get(f"MachineAttr{name}{age - 1}")) is not None:
+                kept[f"MachineAttr{name}{age}"] = to_wire(earlier)
+        kept[f"MachineAttr{name}0"] = to_wire(slot.evaluate(name, ad, now))
+    return kept

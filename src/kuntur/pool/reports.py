@@ -1,0 +1,151 @@
+"""What workers say of their attempts. Any report may come twice, or for an attempt that no longer counts."""
+
+from kuntur.classad.wire import WireAd
+from kuntur.eventlog import event
+from kuntur.pool import match_macros
+from kuntur.pool.access_points import AccessPoints
+from kuntur.pool.dispatch import Dispatch, Run
+from kuntur.pool.orders import ForgetOrder
+from kuntur.queue import endings, runs, steering
+from kuntur.queue.job import ACTIVE, IDLE, PARALLEL_UNIVERSE, REMOVED, RUNNING, SUSPENDED, Job
+from kuntur.queue.state import Queue
+from kuntur.scheduler import Scheduler
+from kuntur.slots.outcome import Outcome
+
+_GANG_IS_OVER = -1
+"""The stop code of the nodes that are stopped only because another has ended."""
+_WEIGHT = {"failed": 0, "lost": 1, "evicted": 2, "declined": 3, "exited": 4}
+"""Among a parallel job's nodes, the lowest decides its fate."""
+
+
+class Reports:
+    def __init__(self, queue: Queue, scheduler: Scheduler, dispatch: Dispatch, access_points: AccessPoints) -> None:
+        self._queue = queue
+        self._scheduler = scheduler
+        self._dispatch = dispatch
+        self._access_points = access_points
+
+    def _live(self, worker: str, attempt: int) -> Run | None:
+        run, sender = self._dispatch.runs.get(attempt), self._dispatch.workers[worker]
+        if (
+            run
+            and run.attempt.outcome is None
+            and (run.attempt.worker, run.attempt.instance) == (worker, sender.instance)
+        ):
+            return run
+        return None
+
+    def accepted(self, worker: str, attempt: int, at: float, now: float) -> None:
+        if run := self._live(worker, attempt):
+            self._begin(run, at, now)
+
+    def _begin(self, run: Run, at: float, now: float) -> None:
+        attempt, job = run.attempt, run.job
+        if attempt.began_at:
+            return
+        attempt.began_at = at
+        if attempt.stop_mode == "recall":
+            attempt.stop_mode = None
+        self._dispatch.store(attempt)
+        if run.match:
+            self._scheduler.began(run.match, now)
+        if job.status == IDLE and not attempt.is_void:
+            runs.begin(self._queue, job, attempt, self._from_match(run, now), now)
+
+    def _from_match(self, run: Run, now: float) -> WireAd:
+        learnt = {name: value for name, value in run.attempt.expanded.items() if name.startswith("MATCH_")}
+        if run.match and (slot := self._dispatch.slot_ad(run, now)) is not None:
+            rules = self._access_points[run.job.cluster.access_point].rules
+            learnt |= run.match.attributes | match_macros.remembered(run.job, slot, rules, now)
+        return learnt
+
+    def executing(self, worker: str, attempt: int, at: float, scratch: str, now: float) -> None:
+        if run := self._live(worker, attempt):
+            self._execute(run, at, scratch, now)
+
+    def _execute(self, run: Run, at: float, scratch: str, now: float) -> None:
+        attempt, job = run.attempt, run.job
+        if attempt.executed_at:
+            return
+        self._begin(run, at, now)
+        is_first = not any(node.executed_at for node in job.attempts)
+        attempt.executed_at = at
+        self._dispatch.store(attempt)
+        if attempt.is_void:
+            return
+        place: WireAd = {"ExecuteHost": f"<{self._dispatch.workers[attempt.worker].address}>"}
+        if attempt.claim:
+            place |= {"SlotName": attempt.slot_name, "CondorScratchDir": scratch, **attempt.claim.resources}
+        if job.cluster.universe == PARALLEL_UNIVERSE:
+            self._queue.log(job, event.NODE_EXECUTE, at, place | {"Node": attempt.node})
+        if is_first:
+            runs.execute(self._queue, job, attempt, place)
+
+    def progress(self, worker: str, attempt: int, of_job: WireAd, of_slot: WireAd, now: float) -> None:
+        if run := self._live(worker, attempt):
+            if of_job and run.job.status in ACTIVE:
+                runs.progress(self._queue, run.job, of_job, now)
+            if of_slot and run.match:
+                self._scheduler.claim_changed(run.match, of_slot, now)
+
+    def paused(self, worker: str, attempt: int, is_paused: bool, at: float, now: float) -> None:
+        if run := self._live(worker, attempt):
+            if is_paused and run.job.status == RUNNING:
+                runs.suspend(self._queue, run.job, at, now)
+            elif not is_paused and run.job.status == SUSPENDED:
+                runs.resume(self._queue, run.job, at, now)
+
+    def ended(self, worker: str, attempt: int, outcome: Outcome, now: float) -> None:
+        self._dispatch.orders.append(ForgetOrder(worker, attempt))
+        if run := self._live(worker, attempt):
+            if outcome.kind == "exited":
+                self._execute(run, outcome.at, "", now)
+            elif outcome.kind == "failed":
+                self._begin(run, outcome.at, now)
+            self.end(run, outcome, now)
+
+    def end(self, run: Run, outcome: Outcome, now: float) -> None:
+        """The attempt is certainly over."""
+        attempt, job = run.attempt, run.job
+        attempt.outcome = outcome
+        was_refused = outcome.kind == "declined" and attempt.stop_mode is None
+        self._dispatch.free(run, now, outcome.reason if was_refused else "")
+        gang = self._dispatch.gang(job)
+        if job.cluster.universe == PARALLEL_UNIVERSE:
+            self._end_node(run, outcome, gang)
+        if all(node.attempt.outcome for node in gang):
+            self._conclude(gang, now)
+
+    def _end_node(self, run: Run, outcome: Outcome, gang: list[Run]) -> None:
+        attempt, job = run.attempt, run.job
+        self._dispatch.store(attempt)
+        if outcome.kind == "exited" and not attempt.is_void:
+            fields = runs.exit_status(outcome) | outcome.usage | {"Node": attempt.node}
+            self._queue.log(job, event.NODE_TERMINATED, outcome.at, fields)
+        waits_for_all = job.ad.string("ParallelShutdownPolicy").upper() == "WAIT_FOR_ALL"
+        if outcome.kind != "exited" or (attempt.node == 0 and not waits_for_all):
+            for other in gang:
+                self._dispatch.stop(other.attempt, "vacate", f"Node {attempt.node} has ended.", _GANG_IS_OVER)
+
+    def _conclude(self, gang: list[Run], now: float) -> None:
+        ends = [(run.attempt, run.attempt.outcome) for run in gang if run.attempt.outcome]
+        _, outcome = min(ends, key=lambda end: (end[0].stop_code == _GANG_IS_OVER, _WEIGHT[end[1].kind], end[0].node))
+        jobs = list(dict.fromkeys(run.job for run in gang))
+        for job in jobs:
+            self._conclude_job(job, outcome, now)
+        for run in gang:
+            self._dispatch.drop(run)
+
+    def _conclude_job(self, job: Job, outcome: Outcome, now: float) -> None:
+        queue = self._queue
+        if job.status in ACTIVE:
+            rules = self._access_points[job.cluster.access_point].rules
+            endings.conclude(queue, job, runs.first_to_begin(job), outcome, rules, now)
+        elif job.attempts[0].is_void:
+            runs.progress(queue, job, outcome.usage, now)
+            if job.status == REMOVED:
+                steering.log_abort(queue, job, now)
+        elif outcome.kind == "failed":
+            steering.hold(queue, job, outcome.reason, outcome.code, outcome.subcode, now)
+        else:
+            queue.reconsider(job)

@@ -1,0 +1,116 @@
+"""After a job changes: apply its policy, then send it on to the scheduler or to the history.
+
+A job whose policy reads the clock is also looked at again, in sweeps. No other is, until it next changes.
+"""
+
+import math
+from collections import defaultdict
+
+from kuntur.classad import is_true, reads
+from kuntur.pool.access_points import AccessPoints
+from kuntur.pool.actions import Actions
+from kuntur.pool.dispatch import Dispatch
+from kuntur.queue.job import COMPLETED, IDLE, REMOVED, Cluster, Job
+from kuntur.queue.policy import Verdict
+from kuntur.queue.state import Queue
+from kuntur.scheduler import Scheduler
+
+_SLICE = 150
+_SWEEP_SECONDS_A_JOB = 0.001
+"""Sweeps of a long queue are spaced out, so that they take a few percent of the manager's time."""
+
+
+class Steward:
+    def __init__(
+        self, queue: Queue, scheduler: Scheduler, dispatch: Dispatch, actions: Actions, access_points: AccessPoints
+    ) -> None:
+        self._queue = queue
+        self._scheduler = scheduler
+        self._dispatch = dispatch
+        self._actions = actions
+        self._access_points = access_points
+        self._timed: dict[Job, None] = {}
+        self._sweep: list[Job] = []
+        self._next_sweep = 0.0
+        self.interval = 1.0
+
+    def take_on(self, cluster: Cluster, now: float) -> None:
+        """A cluster has been queued, or loaded from the store."""
+        self._offer(cluster, [job for job in cluster.jobs.values() if job.status == IDLE and not job.attempts], now)
+        self.review_soon(cluster)
+
+    def review_soon(self, cluster: Cluster) -> None:
+        policy = self._access_points[cluster.access_point].rules.policy
+        jobs = reversed(cluster.jobs.values())
+        if policy.concerns(cluster.ad, cluster.varying):
+            self._sweep += jobs
+        else:
+            self._sweep += [job for job in jobs if not job.is_pristine]
+
+    def _offer(self, cluster: Cluster, jobs: list[Job], now: float) -> None:
+        if not cluster.takes_slots:
+            for job in jobs:
+                self._dispatch.local.add(job)
+        elif jobs:
+            self._scheduler.jobs_idle(jobs, now)
+
+    def tend(self, now: float) -> None:
+        self._sweep_slice(now)
+        touched = self._queue.touched
+        idle: dict[Cluster, list[Job]] = defaultdict(list)
+        batch = list(touched)
+        # Policy first, for all: what it does to one job may touch others.
+        for job in batch:
+            self._review(job, now)
+        for job in batch:
+            del touched[job]
+            if job.attempts:
+                continue
+            if job.status == IDLE:
+                idle[job.cluster].append(job)
+            elif job.status in (COMPLETED, REMOVED):
+                self._let_go(job, now)
+        for cluster, jobs in idle.items():
+            self._offer(cluster, jobs, now)
+
+    def _sweep_slice(self, now: float) -> None:
+        if not self._sweep and self._timed and now >= self._next_sweep:
+            self._sweep, self._timed = list(reversed(self._timed)), {}
+            self._next_sweep = now + max(self.interval, len(self._sweep) * _SWEEP_SECONDS_A_JOB)
+        for _ in range(min(_SLICE, len(self._sweep))):
+            job = self._sweep.pop()
+            if job.proc in job.cluster.jobs and job not in self._queue.touched:
+                self._review(job, now)
+                if job.status in (COMPLETED, REMOVED):
+                    self._queue.reconsider(job)
+
+    def _review(self, job: Job, now: float) -> None:
+        verdict, is_timed = self._access_points[job.cluster.access_point].rules.policy.review(job, now)
+        if verdict:
+            self._enforce(job, verdict, now)
+        if is_timed or verdict:
+            self._timed[job] = None
+
+    def _enforce(self, job: Job, verdict: Verdict, now: float) -> None:
+        match verdict.action:
+            case "hold":
+                self._actions.hold(job, verdict.reason, verdict.code, verdict.subcode, now)
+            case "release":
+                self._actions.release(job, verdict.reason, now)
+            case "remove":
+                self._actions.remove(job, verdict.reason, now)
+            case "vacate":
+                self._actions.vacate(job, "vacate", verdict.reason, verdict.code)
+
+    def _let_go(self, job: Job, now: float) -> None:
+        ad = job.ad
+        if not is_true(ad.evaluate("LeaveJobInQueue", now=now)):
+            self._timed.pop(job, None)
+            self._actions.depart(job, now)
+        elif reads(ad, ["LeaveJobInQueue"]).clock:
+            self._timed[job] = None
+
+    def next_wake(self, now: float) -> float:
+        if self._sweep or self._queue.touched:
+            return now
+        return self._next_sweep if self._timed else math.inf

@@ -1,0 +1,227 @@
+"""Taking in a submission: its parts are checked and stored as they come, and its jobs appear all at once."""
+
+from collections.abc import Iterable
+
+from kuntur.classad import ClassAd
+from kuntur.classad.wire import WireAd, WireValue
+from kuntur.errors import KunturError
+from kuntur.eventlog.event import SUBMIT, Event
+from kuntur.queue.attributes import BOOKKEEPING, IDENTITY, Rejected, check_names, check_size, check_values
+from kuntur.queue.changes import ClusterRow
+from kuntur.queue.job import HELD, IDLE, Cluster, Job, decode_ad, encode_ad
+from kuntur.queue.rules import SiteRules
+from kuntur.queue.state import LOG_ATTRIBUTES, Queue, logs_of
+
+RESERVATION_SECONDS = 86400
+_STAGING_SECONDS = 3600
+_NOTES = {"LogNotes": "SubmitEventNotes", "UserNotes": "SubmitEventUserNotes"}
+_SHAPE_THE_EVENT = LOG_ATTRIBUTES | {name.lower() for name in _NOTES.values()}
+_SHAPE_THE_JOB = frozenset({"jobstatus", "jobprio"})
+
+
+class Staged:
+    """A cluster whose jobs are arriving."""
+
+    def __init__(self, row: ClusterRow, ad: WireAd, rules: SiteRules, submit_host: str, now: float) -> None:
+        self.row = row
+        self.began_at = now
+        self.is_complete = False
+        self.warnings: dict[str, None] = {}
+        self.events: list[tuple[str, bool, Event]] = []
+        self._rules = rules
+        self._submit_host = submit_host
+        self._names: set[str] = set()
+        self._user = row.owner.rpartition("@")[0]
+        check_names(ad)
+        check_values(ad)
+        self._identity: WireAd = {"Owner": self._user, "User": row.owner, "ClusterId": row.id, "QDate": int(now)}
+        defaults: WireAd = {"MyType": "Job", "JobStatus": IDLE, "EnteredCurrentStatus": int(now)}
+        self._submitted = ClassAd.from_wire(defaults)
+        self._submitted.update_wire(self._without_reserved(ad) | self._identity)
+        self.cluster = Cluster(row.id, row.owner, row.access_point, b"{}")
+
+    def _without_reserved(self, ad: WireAd) -> WireAd:
+        kept = {}
+        for name, value in ad.items():
+            key = name.lower()
+            if key == "owner" and value not in (self._user, ("undefined",)):
+                raise Rejected(f"A job's Owner is the user who submits it, {self._user}. Remove +Owner.", "denied")
+            if key in self._rules.secure:
+                raise Rejected(f"A submission cannot set {name}: SECURE_JOB_ATTRS names it.", "denied")
+            if key not in IDENTITY and key not in BOOKKEEPING:
+                kept[name] = value
+        return kept
+
+    def add(self, procs: list[WireAd], now: float) -> list[Job]:
+        if not procs:
+            return []
+        procs = self._checked(procs)
+        if not self.cluster.size:
+            self._share(procs[0], now)
+        cluster = self.cluster
+        if self._rules.tells_apart(self._submitted, cluster.varying):
+            procs = [self._ruled(cluster.size + n, own, now) for n, own in enumerate(procs)]
+            cluster.varying |= {name.lower() for own in procs for name in own}
+        jobs = self._make_jobs(procs, now)
+        if cluster.varying & _SHAPE_THE_EVENT:
+            for job in jobs:
+                self._note_submit(job, 1, now)
+        else:
+            self._note_submit(jobs[0], len(jobs), now)
+        return jobs
+
+    def _checked(self, procs: list[WireAd]) -> list[WireAd]:
+        for own in procs:
+            check_values(own)
+        fresh = set().union(*procs) - self._names
+        check_names(fresh)
+        self._names |= fresh
+        keys = {name.lower() for name in self._names}
+        if "jobuniverse" in keys:
+            raise Rejected("The jobs of one cluster must have one universe. Submit them apart.")
+        self.cluster.varying |= keys
+        if keys & (IDENTITY | BOOKKEEPING | self._rules.secure):
+            return [self._without_reserved(own) for own in procs]
+        return procs
+
+    def _share(self, first: WireAd, now: float) -> None:
+        """Build the cluster's ad, under the site's rules. If they tell its jobs apart, it is the first job's."""
+        varying = self.cluster.varying
+        if self._rules.tells_apart(self._submitted, varying):
+            shared = self._transformed(self._submitted.to_wire(), first | {"ProcId": 0}, now)
+            shared.pop("ProcId")
+        else:
+            shared = self._transformed(self._submitted.to_wire(), {}, now)
+        row = self.row
+        self.cluster = Cluster(row.id, row.owner, row.access_point, check_size(encode_ad(shared.to_wire())))
+        self.cluster.varying = varying
+
+    def _transformed(self, shared: WireAd, own: WireAd, now: float) -> ClassAd:
+        ad = ClassAd.from_wire(shared)
+        ad.update_wire(own)
+        for transform in self._rules.transforms:
+            transform.apply(ad, now)
+            ad.update_wire(self._identity)
+        self.warnings |= dict.fromkeys(self._rules.judge(ad, now))
+        return ad
+
+    def _ruled(self, proc: int, own: WireAd, now: float) -> WireAd:
+        """How one job differs from its cluster once the site's rules have been applied to it."""
+        ad = self._transformed(self._submitted.to_wire(), own | {"ProcId": proc}, now)
+        ad.pop("ProcId")
+        shared = decode_ad(self.cluster.shared)
+        differences = {name: value for name, value in ad.to_wire().items() if not _same(shared.get(name), value)}
+        return differences | {name: ("undefined",) for name in shared if name not in ad}
+
+    def _make_jobs(self, procs: list[WireAd], now: float) -> list[Job]:
+        cluster = self.cluster
+        status, priority = _status_and_priority(cluster.ad, now)
+        each_has_its_own = bool(cluster.varying & _SHAPE_THE_JOB)
+        jobs = []
+        for proc, own in enumerate(procs, cluster.size):
+            if each_has_its_own:
+                status, priority = _status_and_priority(ClassAd.from_wire(own | {"ProcId": proc}, cluster.ad), now)
+            cluster.jobs[proc] = job = Job(cluster, proc, status, priority, check_size(encode_ad(own)), True)
+            cluster.counts[status] += 1
+            jobs.append(job)
+        cluster.size += len(jobs)
+        return jobs
+
+    def _note_submit(self, job: Job, count: int, now: float) -> None:
+        ad = job.ad
+        fields: WireAd = {field: ad.string(name) for field, name in _NOTES.items() if name in ad}
+        fields["SubmitHost"] = self._submit_host
+        for path, is_xml in logs_of(ad):
+            self.events.append((path, is_xml, Event(SUBMIT, job.cluster.id, job.proc, now, fields, count)))
+
+
+def _same(one: WireValue | None, other: WireValue) -> bool:
+    return one == other and type(one) is type(other)
+
+
+def _status_and_priority(ad: ClassAd, now: float) -> tuple[int, int]:
+    status = ad.get("JobStatus")
+    if type(status) is not int or status not in (IDLE, HELD):
+        raise Rejected("A new job's JobStatus must be 1 (idle) or 5 (held).")
+    return status, ad.integer("JobPrio", now=now)
+
+
+class Admission:
+    """The clusters that have an id and are not yet queued."""
+
+    def __init__(self, queue: Queue, rows: Iterable[ClusterRow]) -> None:
+        self._queue = queue
+        self.reserved = {row.id: row for row in rows if not row.size}
+        self.staged: dict[int, Staged] = {}
+
+    def reserve(self, owner: str, access_point: str, now: float) -> int:
+        self._forget_abandoned(now)
+        row = ClusterRow(self._queue.next_cluster, owner, access_point, int(now))
+        self._queue.next_cluster += 1
+        self.reserved[row.id] = row
+        self._queue.changes.clusters.append(row)
+        return row.id
+
+    def _forget_abandoned(self, now: float) -> None:
+        for cluster in [id for id, staged in self.staged.items() if staged.began_at + _STAGING_SECONDS < now]:
+            self.discard(cluster)
+        while self.reserved and (oldest := next(iter(self.reserved.values()))).reserved_at + RESERVATION_SECONDS < now:
+            self.discard(oldest.id)
+            del self.reserved[oldest.id]
+
+    def begin(self, cluster: int, ad: WireAd, rules: SiteRules, submit_host: str, now: float) -> None:
+        self.discard(cluster)
+        self.staged[cluster] = Staged(self.reserved[cluster], ad, rules, submit_host, now)
+
+    def discard(self, cluster: int) -> None:
+        if self.staged.pop(cluster, None):
+            changes = self._queue.changes
+            changes.jobs = [row for row in changes.jobs if row[0] != cluster]
+            changes.cleared_clusters.append(cluster)
+
+    def add(self, cluster: int, first: int, procs: list[WireAd], rules: SiteRules, now: float) -> Staged:
+        staged = self.staged.get(cluster)
+        if staged is None or staged.cluster.size != first:
+            raise _incomplete(cluster)
+        try:
+            self._check_limits(staged.row, first + len(procs), len(procs), rules)
+            jobs = staged.add(procs, now)
+        except KunturError:
+            self.discard(cluster)
+            raise
+        self._queue.changes.jobs += [(cluster, job.proc, job.status, job.priority, True, job.row) for job in jobs]
+        return staged
+
+    def _check_limits(self, row: ClusterRow, size: int, arriving: int, rules: SiteRules) -> None:
+        def total(owner: str | None) -> int:
+            staged = (each for each in self.staged.values() if owner in (each.row.owner, None))
+            waiting = sum(each.cluster.size for each in staged if each.row.access_point == row.access_point)
+            return sum(self._queue.count(row.access_point, owner)) + waiting + arriving
+
+        for knob, count in (("PER_SUBMISSION", size), ("PER_OWNER", total(row.owner)), ("SUBMITTED", total(None))):
+            if count > rules.limits[knob]:
+                raise Rejected(f"The number of jobs would exceed MAX_JOBS_{knob}, which is {rules.limits[knob]}.")
+
+    def release(self, clusters: list[int]) -> tuple[list[Cluster], set[int]]:
+        """Queue these clusters. Returns them, and the serials of the parcels that hold their submit events."""
+        for id in clusters:
+            if id not in self.staged or not self.staged[id].is_complete or not self.staged[id].cluster.size:
+                raise _incomplete(id)
+        queued, serials = [], set()
+        for id in dict.fromkeys(clusters):
+            staged = self.staged.pop(id)
+            cluster = staged.cluster
+            cluster.ad["TotalSubmitProcs"] = cluster.size
+            cluster.shared = encode_ad(cluster.ad.to_wire())
+            row = self.reserved.pop(id)._replace(
+                size=cluster.size, varying=" ".join(cluster.varying), ad=cluster.shared
+            )
+            self._queue.changes.clusters.append(row)
+            self._queue.add(cluster)
+            serials |= {self._queue.post(cluster, *event) for event in staged.events}
+            queued.append(cluster)
+        return queued, serials
+
+
+def _incomplete(cluster: int) -> Rejected:
+    return Rejected(f"A part of cluster {cluster} is missing, so nothing was queued. Submit it again.", "incomplete")

@@ -1,0 +1,55 @@
+"""Which attributes of a job are the queue's to set, and what a user's attributes must be like."""
+
+import re
+from collections.abc import Iterable
+
+from kuntur.classad import ParseError, parse
+from kuntur.classad.wire import WireAd
+from kuntur.errors import KunturError
+
+MAX_AD_BYTES = 16 * 2**20
+
+IDENTITY = frozenset({"owner", "user", "osuser", "clusterid", "procid", "globaljobid", "qdate", "totalsubmitprocs"})
+"""Set by the queue, whatever a submission says."""
+BOOKKEEPING = frozenset({"remotehost", "kunturtimeline"})
+FIXED = (
+    IDENTITY
+    | BOOKKEEPING
+    | {"mytype", "targettype", "jobstatus", "jobuniverse", "minhosts", "maxhosts"}
+    | {"x509userproxysubject", "x509userproxyemail", "x509userproxyvoname", "x509userproxyfirstfqan"}
+    | {"x509userproxyfqan"}
+)
+"""Nobody changes these once the job is queued."""
+
+_NAME = re.compile(r"[A-Za-z_][\w.]{0,255}", re.ASCII)
+
+
+class Rejected(KunturError):
+    """The queue's rules do not allow a submission or an edit."""
+
+    def __init__(self, reason: str, code: str = "invalid") -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+def check_names(names: Iterable[str]) -> None:
+    for name in names:
+        if not _NAME.fullmatch(name):
+            raise Rejected(f"{name[:80]!r} cannot name an attribute. Use letters, digits and underscores.")
+
+
+def check_values(attributes: WireAd) -> None:
+    for name, value in attributes.items():
+        if isinstance(value, tuple):
+            try:
+                parse(value[0])
+            except ParseError as error:
+                raise Rejected(f"The value of {name} is not an expression: {error}") from None
+        elif isinstance(value, str) and "\0" in value:
+            raise Rejected(f"The value of {name} has a NUL character in it.")
+
+
+def check_size(encoded: bytes) -> bytes:
+    if len(encoded) > MAX_AD_BYTES:
+        raise Rejected(f"A job's ad of {len(encoded)} bytes is past the limit of {MAX_AD_BYTES}.")
+    return encoded

@@ -1,0 +1,61 @@
+"""What the cores hand to the store, and get back from it at a start."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from kuntur.queue.job import Attempt
+from kuntur.queue.outbox import AnyParcel
+
+
+class ClusterRow(NamedTuple):
+    id: int
+    owner: str
+    access_point: str
+    reserved_at: int
+    size: int = 0
+    """0 until its jobs are queued. Until then, rows of its jobs do not count."""
+    varying: str = ""
+    ad: bytes = b"{}"
+
+
+# Plain tuples, as there may be a million of them.
+JobRow = tuple[int, int, int, int, bool, bytes]
+"""cluster, proc, status, priority, is_pristine, ad"""
+HistoryRow = tuple[int, int, int, str, str, int, int, bytes]
+"""serial, cluster, proc, owner, access_point, status, left_at, ad"""
+
+
+@dataclass
+class Changes:
+    """One transaction."""
+
+    next_cluster: int = 0
+    next_serial: int = 0
+    cleared_clusters: list[int] = field(default_factory=list)
+    """The rows of their jobs are deleted, before any other is written."""
+    clusters: list[ClusterRow] = field(default_factory=list)
+    jobs: list[JobRow] = field(default_factory=list)
+    history: list[HistoryRow] = field(default_factory=list)
+    """Each of these also leaves the table of jobs."""
+    attempts: dict[int, Attempt | None] = field(default_factory=dict)
+    parcels: list[AnyParcel] = field(default_factory=list)
+    delivered: list[int] = field(default_factory=list)
+    records: dict[tuple[str, str], bytes | None] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        parts = self.clusters, self.jobs, self.history, self.attempts, self.parcels, self.delivered, self.records
+        return any(parts) or bool(self.cleared_clusters)
+
+
+@dataclass
+class Snapshot:
+    """All that is stored, the history aside. The default is an empty pool."""
+
+    next_cluster: int = 1
+    next_serial: int = 1
+    clusters: Iterable[ClusterRow] = ()
+    jobs: Iterable[JobRow] = ()
+    attempts: Iterable[Attempt] = ()
+    parcels: Iterable[AnyParcel] = ()
+    records: dict[str, dict[str, Any]] = field(default_factory=dict)

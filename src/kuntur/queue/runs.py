@@ -1,0 +1,188 @@
+"""What a run writes into its job's ad and log, from its beginning to its end."""
+
+from kuntur.classad import UNDEFINED, ClassAd, parse
+from kuntur.classad.wire import WireAd
+from kuntur.eventlog import event
+from kuntur.queue import timeline
+from kuntur.queue.attributes import FIXED
+from kuntur.queue.job import RUNNING, SUSPENDED, Attempt, Job
+from kuntur.queue.state import Queue
+from kuntur.slots.outcome import Outcome
+
+_MEMORY_USAGE = parse("((ResidentSetSize + 1023) / 1024)")
+_TOTALLED = {
+    "RemoteUserCpu": "CumulativeRemoteUserCpu",
+    "RemoteSysCpu": "CumulativeRemoteSysCpu",
+    "BytesSent": "BytesSent",
+    "BytesRecvd": "BytesRecvd",
+}
+_SIZES = ("ImageSize", "MemoryUsage", "ResidentSetSize")
+
+
+def unset(ad: ClassAd, name: str) -> None:
+    """Take an attribute from a job, or hide it if its cluster has it."""
+    ad.pop(name)
+    if name in ad:
+        ad[name] = UNDEFINED
+
+
+def begin(queue: Queue, job: Job, attempt: Attempt, from_match: WireAd, now: float) -> None:
+    ad = queue.set_status(job, RUNNING, now)
+    began = int(attempt.began_at)
+    if "JobStartDate" in ad:
+        ad.update({"JobLastStartDate": ad.integer("JobCurrentStartDate"), "RemoteUserCpu": 0.0, "RemoteSysCpu": 0.0})
+    else:
+        ad["JobStartDate"] = began
+    ad.update(
+        {
+            "JobCurrentStartDate": began,
+            "ShadowBday": began,
+            "LastMatchTime": int(attempt.ordered_at),
+            "NumShadowStarts": ad.integer("NumShadowStarts") + 1,
+            "JobRunCount": ad.integer("JobRunCount") + 1,
+            "NumJobMatches": ad.integer("NumJobMatches") + 1,
+            "CurrentHosts": len(job.attempts),
+            "RemoteHost": job.attempts[0].slot_name,
+        }
+    )
+    if len(job.attempts) > 1:
+        ad["AllRemoteHosts"] = ",".join(node.slot_name for node in job.attempts)
+    ad.update_wire(provisioned(attempt) | from_match)
+
+
+def provisioned(attempt: Attempt) -> WireAd:
+    if attempt.claim is None:
+        return {}
+    given: WireAd = {f"{name}Provisioned": amount for name, amount in attempt.claim.resources.items()}
+    return given | {f"Assigned{name}": ",".join(units) for name, units in attempt.claim.units.items()}
+
+
+def execute(queue: Queue, job: Job, attempt: Attempt, place: WireAd) -> None:
+    ad = queue.edit(job)
+    ad["JobCurrentStartExecutingDate"] = int(attempt.executed_at)
+    ad["NumJobStarts"] = ad.integer("NumJobStarts") + 1
+    queue.log(job, event.EXECUTE, attempt.executed_at, place)
+
+
+def measure(queue: Queue, job: Job, measured: WireAd) -> ClassAd:
+    ad = queue.edit(job)
+    ad.update_wire({name: value for name, value in measured.items() if name.lower() not in FIXED})
+    if "ResidentSetSize" in measured and "MemoryUsage" not in measured:
+        ad["MemoryUsage"] = _MEMORY_USAGE
+    return ad
+
+
+def progress(queue: Queue, job: Job, measured: WireAd, now: float) -> None:
+    memory_before = job.ad.integer("MemoryUsage")
+    ad = measure(queue, job, {name: value for name, value in measured.items() if _TOTALLED.get(name) != name})
+    if job.status == RUNNING and ad.integer("MemoryUsage") > memory_before:
+        queue.log(job, event.IMAGE_SIZE, now, {name: ad.integer(name) for name in _SIZES})
+
+
+def suspend(queue: Queue, job: Job, at: float, now: float) -> None:
+    ad = queue.set_status(job, SUSPENDED, now)
+    ad.update({"LastSuspensionTime": int(at), "TotalSuspensions": ad.integer("TotalSuspensions") + 1})
+    timeline.note(ad, now, "Suspended.")
+    queue.log(job, event.SUSPENDED, at, {})
+
+
+def resume(queue: Queue, job: Job, at: float, now: float) -> None:
+    ad = queue.set_status(job, RUNNING, now)
+    _end_suspension(ad, at)
+    timeline.note(ad, now, "Continued.")
+    queue.log(job, event.UNSUSPENDED, at, {})
+
+
+def _end_suspension(ad: ClassAd, at: float) -> None:
+    if since := ad.integer("LastSuspensionTime"):
+        ad["CumulativeSuspensionTime"] = ad.integer("CumulativeSuspensionTime") + max(0, int(at) - since)
+        ad["LastSuspensionTime"] = 0
+
+
+def close(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome) -> WireAd:
+    """Add a run that has ended to the job's totals. Returns the fields of the event that reports it."""
+    ad = queue.edit(job)
+    totals: WireAd = {total: ad.number(total) + _amount(outcome.usage, run) for run, total in _TOTALLED.items()}
+    measure(queue, job, outcome.usage | totals)
+    seconds = max(0, int(outcome.at) - int(attempt.began_at))
+    slot_seconds = seconds * (attempt.claim.resources.get("Cpus", 1) if attempt.claim else 1)
+    _end_suspension(ad, outcome.at)
+    ad.update(
+        {
+            "RemoteWallClockTime": ad.number("RemoteWallClockTime") + seconds,
+            "LastRemoteWallClockTime": float(seconds),
+            "CumulativeSlotTime": ad.number("CumulativeSlotTime") + slot_seconds,
+            "LastRemoteHost": attempt.slot_name,
+            "CurrentHosts": 0,
+        }
+    )
+    for name in ("RemoteHost", "AllRemoteHosts", "ShadowBday"):
+        ad.pop(name)
+    if outcome.kind == "exited":
+        ad["CommittedTime"] = ad.integer("CommittedTime") + seconds
+        ad["CommittedSlotTime"] = ad.number("CommittedSlotTime") + slot_seconds
+    exit_fields = exit_status(outcome)
+    if exit_fields:
+        unset(ad, "ExitCode" if outcome.signal else "ExitSignal")
+        ad.update_wire(exit_fields | {"ExitBySignal": bool(outcome.signal), "JobCoreDumped": outcome.dumped_core})
+    return _usage_fields(ad, attempt, outcome) | totals | exit_fields
+
+
+def exit_status(outcome: Outcome) -> WireAd:
+    if outcome.kind not in ("exited", "failed"):
+        return {}
+    if outcome.signal:
+        return {"ExitSignal": outcome.signal}
+    return {} if outcome.exit_code is None else {"ExitCode": outcome.exit_code}
+
+
+def _amount(usage: WireAd, name: str) -> float:
+    amount = usage.get(name, 0)
+    return amount if isinstance(amount, int | float) else 0
+
+
+def _usage_fields(ad: ClassAd, attempt: Attempt, outcome: Outcome) -> WireAd:
+    fields: WireAd = {
+        "RemoteUserCpu": _amount(outcome.usage, "RemoteUserCpu"),
+        "RemoteSysCpu": _amount(outcome.usage, "RemoteSysCpu"),
+        "RunBytesSent": _amount(outcome.usage, "BytesSent"),
+        "RunBytesReceived": _amount(outcome.usage, "BytesRecvd"),
+        "TimeExecute": max(0, int(outcome.at - (attempt.executed_at or outcome.at))),
+        "TimeSlotBusy": max(0, int(outcome.at - attempt.began_at)),
+    }
+    if attempt.claim is not None:
+        fields["Resources"] = ",".join(attempt.claim.resources)
+        for name, amount in attempt.claim.resources.items():
+            fields[name] = amount
+            for figure in (f"Request{name}", f"{name}Usage"):
+                value = ad.evaluate(figure, now=outcome.at)
+                if isinstance(value, int | float):
+                    fields[figure] = value
+    return fields
+
+
+def evict(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome, now: float) -> None:
+    """Close a run that was cut short."""
+    fields = close(queue, job, attempt, outcome)
+    ad = queue.edit(job)
+    ad.update(
+        {
+            "LastVacateTime": int(now),
+            "VacateReason": outcome.reason,
+            "VacateReasonCode": outcome.code,
+            "VacateReasonSubCode": outcome.subcode,
+            "NumVacates": ad.integer("NumVacates") + 1,
+        }
+    )
+    if attempt.executed_at:
+        queue.log(job, event.EVICTED, now, fields | {"Reason": outcome.reason, "ReasonCode": outcome.code})
+
+
+def interrupt(queue: Queue, job: Job, reason: str, code: int, now: float) -> None:
+    """Close the run of a job that is being held or removed. Whatever its attempt reports later changes nothing."""
+    usage: WireAd = {name: job.ad.number(name) for name in ("RemoteUserCpu", "RemoteSysCpu")}
+    evict(queue, job, first_to_begin(job), Outcome("evicted", now, reason=reason, code=code, usage=usage), now)
+
+
+def first_to_begin(job: Job) -> Attempt:
+    return min((attempt for attempt in job.attempts if attempt.began_at), key=lambda attempt: attempt.began_at)

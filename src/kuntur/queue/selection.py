@@ -1,0 +1,148 @@
+"""Finding the jobs that a query names, and cutting their ads down to what it asks for."""
+
+from collections.abc import Iterable, Iterator
+
+from kuntur.classad import ClassAd, Expr, is_true, reads
+from kuntur.classad.wire import WireAd
+from kuntur.queue.job import Cluster, Job, decode_ad
+from kuntur.queue.state import Queue
+
+_FEW_JOBS = 5000
+_EVALUATION_COST = 20
+"""How many plain jobs can be passed over in the time that one takes to be opened and evaluated."""
+_CLUSTER_COST = 40
+_SLICE = 30_000
+
+
+class Selector:
+    """Jobs that one of `ids` or `owners` names, or all if both are empty, and that meet all the other terms."""
+
+    def __init__(
+        self,
+        ids: Iterable[tuple[int, int]] = (),
+        owners: Iterable[str] = (),
+        constraint: Expr | None = None,
+        only_owner: str = "",
+        access_point: str = "*",
+    ) -> None:
+        self.procs: dict[int, set[int]] = {}
+        """A negative proc stands for the whole cluster."""
+        for cluster, proc in ids:
+            self.procs.setdefault(cluster, set()).add(max(-1, proc))
+        self.owners = frozenset(owners)
+        self.constraint = constraint
+        self.only_owner = only_owner
+        self.access_point = access_point
+
+    def named_procs(self, cluster: int, owner: str, access_point: str) -> set[int] | None:
+        """The procs of this cluster that are named, or None if all are."""
+        if self.access_point not in (access_point, "*") or self.only_owner not in (owner, ""):
+            return set()
+        if not (self.procs or self.owners) or owner in self.owners or owner.rpartition("@")[0] in self.owners:
+            return None
+        procs = self.procs.get(cluster, set())
+        return None if -1 in procs else procs
+
+    def admits(self, ad: ClassAd, now: float) -> bool:
+        return self.constraint is None or is_true(self.constraint.evaluate(ad, now=now))
+
+
+class Scan:
+    """One slice of a walk through the queue in order of id. Afterwards, `cursor` says where the next one starts."""
+
+    def __init__(self, queue: Queue, selector: Selector, cursor: list[int] | None, now: float) -> None:
+        self._queue = queue
+        self._selector = selector
+        self._start = (cursor[0], cursor[-1]) if cursor else (0, 0)
+        self._now = now
+        self._budget = _SLICE
+        self.cursor: list[int] | None = None
+
+    def runs(self, cost_of_each: int, cost_of_changed: int = _EVALUATION_COST) -> Iterator[tuple[Cluster, list[Job]]]:
+        """The selected jobs, by cluster. The costs are those of the caller's work on a job, in jobs passed over."""
+        selector, clusters = self._selector, self._queue.clusters
+        ids = selector.procs if selector.procs and not selector.owners else clusters
+        for id in sorted(id for id in ids if id >= self._start[0]):
+            cluster = clusters.get(id)
+            if cluster is None:
+                continue
+            named = selector.named_procs(id, cluster.owner, cluster.access_point)
+            if named is None or named:
+                self._budget -= _CLUSTER_COST
+                procs = _procs_from(cluster, named, self._start[1] if id == self._start[0] else 0)
+                if jobs := self._select(cluster, procs, cost_of_each, max(cost_of_each, cost_of_changed)):
+                    yield cluster, jobs
+                if self.cursor:
+                    return
+
+    def _select(self, cluster: Cluster, procs: Iterable[int], cost: int, cost_of_changed: int) -> list[Job]:
+        selector, now, budget, find = self._selector, self._now, self._budget, cluster.jobs.get
+        verdict = self._verdict_on_pristine(cluster)
+        selected = []
+        for proc in procs:
+            if budget <= 0:
+                self.cursor = [cluster.id, proc]
+                break
+            job = find(proc)
+            budget -= 1
+            if job is None:
+                continue
+            if job.is_pristine and verdict is not None:
+                if verdict:
+                    budget -= cost
+                    selected.append(job)
+            else:
+                budget -= cost_of_changed + _EVALUATION_COST
+                if selector.constraint is None or selector.admits(job.ad, now):
+                    selected.append(job)
+        self._budget = budget
+        return selected
+
+    def _verdict_on_pristine(self, cluster: Cluster) -> bool | None:
+        """What the constraint says of every unchanged job of the cluster, if it cannot tell them apart."""
+        constraint = self._selector.constraint
+        if constraint is None:
+            return True
+        read = reads(cluster.ad, [constraint])
+        if read.opaque or read.random or read.own & cluster.varying:
+            return None
+        return self._selector.admits(cluster.ad, self._now)
+
+
+def _procs_from(cluster: Cluster, named: set[int] | None, first: int) -> Iterable[int]:
+    if named is None and len(cluster.jobs) > _FEW_JOBS:
+        return range(first, cluster.size)
+    return sorted(proc for proc in (cluster.jobs if named is None else named) if proc >= first)
+
+
+def project(ad: ClassAd, names: list[str] | None) -> WireAd:
+    """The attributes that `names` asks for, and those that they read."""
+    return _cut(ad.to_wire(), _wanted(ad, names))
+
+
+def _wanted(ad: ClassAd, names: list[str] | None) -> frozenset[str] | None:
+    if names is None:
+        return None
+    read = reads(ad, names)
+    return None if read.opaque else read.own | {name.lower() for name in names}
+
+
+def _cut(wire: WireAd, wanted: frozenset[str] | None) -> WireAd:
+    return wire if wanted is None else {name: value for name, value in wire.items() if name.lower() in wanted}
+
+
+class Projector:
+    """`project` for the jobs of one cluster, which does the work on their shared ad once."""
+
+    def __init__(self, cluster: Cluster, names: list[str] | None) -> None:
+        self._cluster = cluster
+        self._names = names
+        self._wanted = _wanted(cluster.ad, names)
+        self.shared = _cut(decode_ad(cluster.shared), self._wanted)
+        self.is_alike_if_pristine = self._wanted is not None and not self._wanted & cluster.varying
+
+    def __call__(self, own: WireAd) -> WireAd:
+        cut = _cut(own, self._wanted)
+        if self._wanted is not None and tuple in map(type, cut.values()):
+            return project(ClassAd.from_wire(own, self._cluster.ad), self._names)
+        return self.shared | cut

@@ -1,0 +1,151 @@
+"""The queue itself: its jobs, and the record of what has changed since the last commit."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from kuntur.classad import ClassAd
+from kuntur.classad.wire import WireAd
+from kuntur.eventlog.event import Event
+from kuntur.queue.changes import Changes, Snapshot
+from kuntur.queue.job import STATUS_COUNT, Cluster, Job, encode_ad
+from kuntur.queue.outbox import Departures, LogEvents
+
+_PARCEL_EVENTS = 2000
+_PARCEL_ADS = 200
+_SERIALS_A_SECOND = 1_000_000
+
+
+class Queue:
+    def __init__(self, snapshot: Snapshot, now: float, before_change: Callable[[Job], None]) -> None:
+        self.clusters: dict[int, Cluster] = {}
+        self.counts: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0] * STATUS_COUNT)
+        """Jobs by access point and owner, then by status."""
+        self.changes = Changes()
+        self.touched: dict[Job, None] = {}
+        """Jobs that have changed since their policy was last applied."""
+        self.next_cluster = snapshot.next_cluster
+        # Starting from the clock keeps serials rising even after an old backup is restored.
+        self._next_serial = max(snapshot.next_serial, int(now * _SERIALS_A_SECOND))
+        self._before_change = before_change
+        self._unstored: dict[Job, None] = {}
+        self._open_logs: dict[tuple[str, str, str], LogEvents] = {}
+        self._open_departures: dict[tuple[str, str], Departures] = {}
+        self._load(snapshot)
+
+    def _load(self, snapshot: Snapshot) -> None:
+        clusters = {}
+        for row in snapshot.clusters:
+            if row.size:
+                clusters[row.id] = cluster = Cluster(row.id, row.owner, row.access_point, row.ad)
+                cluster.size, cluster.varying = row.size, frozenset(row.varying.split())
+        for cluster_id, proc, status, priority, is_pristine, ad in snapshot.jobs:
+            cluster = clusters[cluster_id]
+            cluster.jobs[proc] = Job(cluster, proc, status, priority, ad, is_pristine)
+            cluster.counts[status] += 1
+        for cluster in clusters.values():
+            self.add(cluster)
+
+    def add(self, cluster: Cluster) -> None:
+        self.clusters[cluster.id] = cluster
+        counts = self.counts[cluster.access_point, cluster.owner]
+        for status, count in enumerate(cluster.counts):
+            counts[status] += count
+
+    def find(self, cluster: int, proc: int) -> Job | None:
+        return self.clusters[cluster].jobs.get(proc) if cluster in self.clusters else None
+
+    def count(self, access_point: str, owner: str | None = None) -> list[int]:
+        rows = [row for (at, who), row in self.counts.items() if access_point in (at, "*") and owner in (who, None)]
+        return [sum(row[status] for row in rows) for status in range(STATUS_COUNT)]
+
+    def take_serial(self) -> int:
+        self._next_serial += 1
+        return self._next_serial
+
+    def reconsider(self, job: Job) -> None:
+        """Have the job sent on afresh, to the scheduler or wherever it now belongs."""
+        if job not in self.touched:
+            self._before_change(job)
+            self.touched[job] = None
+
+    def edit(self, job: Job) -> ClassAd:
+        """The job's ad, to change. This is the only way to change a job."""
+        self.reconsider(job)
+        self._unstored[job] = None
+        job.is_pristine = False
+        if job.open_ad is None:
+            job.open_ad = job.ad
+        return job.open_ad
+
+    def set_status(self, job: Job, status: int, now: float) -> ClassAd:
+        ad = self.edit(job)
+        self._recount(job, -1)
+        ad.update({"LastJobStatus": job.status, "JobStatus": status, "EnteredCurrentStatus": int(now)})
+        job.status = status
+        self._recount(job, 1)
+        return ad
+
+    def _recount(self, job: Job, change: int) -> None:
+        cluster = job.cluster
+        cluster.counts[job.status] += change
+        self.counts[cluster.access_point, cluster.owner][job.status] += change
+
+    def depart(self, job: Job, now: float, tell_access_point: bool) -> None:
+        """Move a job to the history."""
+        cluster, ad = job.cluster, job.ad
+        self._recount(job, -1)
+        self._unstored.pop(job, None)
+        self.touched.pop(job, None)
+        del cluster.jobs[job.proc]
+        if not cluster.jobs:
+            del self.clusters[cluster.id]
+        own = encode_ad(job.own())
+        self.changes.history.append(
+            (self.take_serial(), cluster.id, job.proc, cluster.owner, cluster.access_point, job.status, int(now), own)
+        )
+        if tell_access_point:
+            key = cluster.access_point, cluster.owner
+            parcel = self._open_departures.get(key)
+            if parcel is None or len(parcel.ads) >= _PARCEL_ADS:
+                parcel = self._open_departures[key] = Departures(self.take_serial(), *key, [])
+                self.changes.parcels.append(parcel)
+            parcel.ads.append(ad.to_wire())
+
+    def log(self, job: Job, code: int, at: float, fields: WireAd) -> None:
+        for path, is_xml in logs_of(job.ad):
+            self.post(job.cluster, path, is_xml, Event(code, job.cluster.id, job.proc, at, fields))
+
+    def post(self, cluster: Cluster, path: str, is_xml: bool, event: Event) -> int:
+        """Put an event in the outbox, and return its parcel's serial."""
+        key = cluster.access_point, cluster.owner, path
+        parcel = self._open_logs.get(key)
+        if parcel is None or len(parcel.events) >= _PARCEL_EVENTS:
+            parcel = self._open_logs[key] = LogEvents(self.take_serial(), *key, [], is_xml)
+            self.changes.parcels.append(parcel)
+        parcel.events.append(event)
+        return parcel.serial
+
+    def take_changes(self) -> Changes:
+        changes, self.changes = self.changes, Changes()
+        for job in self._unstored:
+            job.row = encode_ad(job.own())
+            changes.jobs.append((job.cluster.id, job.proc, job.status, job.priority, False, job.row))
+            if not job.attempts:
+                job.open_ad = None
+        self._unstored, self._open_logs, self._open_departures = {}, {}, {}
+        changes.next_cluster, changes.next_serial = self.next_cluster, self._next_serial
+        return changes
+
+
+LOG_ATTRIBUTES = frozenset({"userlog", "userlogusexml", "dagmannodeslog", "iwd"})
+
+
+def logs_of(ad: ClassAd) -> list[tuple[str, bool]]:
+    """Each log that the job's events go to, and whether it is in XML."""
+    logs = {}
+    for attribute in ("UserLog", "DAGManNodesLog"):
+        path = ad.string(attribute)
+        if path and path != "/dev/null":
+            absolute = path if path.startswith("/") else f"{ad.string('Iwd')}/{path}"
+            logs[absolute] = attribute == "UserLog" and ad.boolean("UserLogUseXML")
+    return list(logs.items())

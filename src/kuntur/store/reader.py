@@ -1,0 +1,72 @@
+"""Questions that only the store can answer, as the manager keeps no history in memory."""
+
+from typing import Any, NamedTuple
+
+from kuntur.queue.changes import ClusterRow
+from kuntur.queue.selection import Selector
+from kuntur.store.database import Database
+
+_MOST_NAMED = 400
+"""Past this many ids or owners, a scan is simpler than a statement that lists them."""
+
+
+class HistoryPage(NamedTuple):
+    rows: list[tuple[int, int, int, str]]
+    """serial, cluster, proc, ad"""
+    clusters: dict[int, ClusterRow]
+
+
+class Reader:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def clusters(self, ids: list[int]) -> dict[int, ClusterRow]:
+        rows = self._database.rows(
+            "SELECT cluster_id, owner, access_point, reserved_at, size, differs_in, ad FROM clusters"
+            f" WHERE pool_id = 0 AND cluster_id IN ({','.join('?' * len(ids))})",
+            ids,
+        )
+        return {row[0]: ClusterRow(*row[:-1], ad=row[-1].encode()) for row in rows} if ids else {}  # type: ignore[misc]
+
+    def history(self, selector: Selector, after: int | None, forwards: bool, count: int) -> HistoryPage:
+        """The next `count` jobs that left the queue. Indexes narrow them down; the caller still applies `selector`."""
+        terms, values = self._narrowing(selector)
+        if after is not None:
+            terms.append("serial > ?" if forwards else "serial < ?")
+            values.append(after)
+        rows = list(
+            self._database.rows(
+                f"SELECT serial, cluster_id, proc_id, ad FROM departed WHERE {' AND '.join(terms) or 'TRUE'}"
+                f" ORDER BY serial {'ASC' if forwards else 'DESC'} LIMIT ?",
+                [*values, count],
+            )
+        )
+        return HistoryPage(rows, self.clusters(list({row[1] for row in rows})))
+
+    def _narrowing(self, selector: Selector) -> tuple[list[str], list[Any]]:
+        if selector.only_owner and not selector.procs:
+            return ["owner = ?"], [selector.only_owner]
+        if not 0 < sum(map(len, selector.procs.values())) + len(selector.owners) <= _MOST_NAMED:
+            return [], []
+        choices: list[str] = []
+        values: list[Any] = []
+        for cluster, procs in selector.procs.items():
+            if -1 in procs:
+                choices.append("cluster_id = ?")
+                values.append(cluster)
+            else:
+                choices += ["(cluster_id = ? AND proc_id = ?)"] * len(procs)
+                values += [value for proc in procs for value in (cluster, proc)]
+        owners = [owner for name in selector.owners for owner in self._owners_named(name)]
+        choices += ["owner = ?"] * len(owners)
+        return [f"({' OR '.join(choices) or 'FALSE'})"], values + owners
+
+    def _owners_named(self, name: str) -> list[str]:
+        """Each name@domain in the history that has this name, found by hopping through the index."""
+        if "@" in name:
+            return [name]
+        owners = [f"{name}@"]
+        hop = "SELECT owner FROM departed WHERE owner > ? ORDER BY owner LIMIT 1"
+        while (found := list(self._database.rows(hop, [owners[-1]]))) and found[0][0].startswith(owners[0]):
+            owners.append(found[0][0])
+        return owners[1:]

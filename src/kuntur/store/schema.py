@@ -1,0 +1,33 @@
+"""The tables, as the steps that lead to them. A store records how many steps it has had; a released step never changes.
+
+A job's key is (pool_id, cluster_id, proc_id), where pool 0 is this one. An owner is name@domain. Ads are JSON objects
+in which an expression is a list of one string; a job's ad holds only what it does not share with its cluster's.
+"""
+
+STEPS = (
+    (
+        "CREATE TABLE counters (name TEXT PRIMARY KEY, value BIGINT NOT NULL)",
+        """CREATE TABLE clusters (
+            pool_id INTEGER NOT NULL, cluster_id BIGINT NOT NULL, owner TEXT NOT NULL, access_point TEXT NOT NULL,
+            reserved_at BIGINT NOT NULL, size BIGINT NOT NULL, differs_in TEXT NOT NULL, ad TEXT NOT NULL,
+            PRIMARY KEY (pool_id, cluster_id))""",
+        "CREATE INDEX reservations ON clusters (reserved_at) WHERE size = 0",
+        """CREATE TABLE queued (
+            pool_id INTEGER NOT NULL, cluster_id BIGINT NOT NULL, proc_id BIGINT NOT NULL, status INTEGER NOT NULL,
+            priority BIGINT NOT NULL, is_pristine BOOLEAN NOT NULL, ad TEXT NOT NULL,
+            PRIMARY KEY (pool_id, cluster_id, proc_id))""",
+        """CREATE TABLE departed (
+            serial BIGINT PRIMARY KEY, pool_id INTEGER NOT NULL, cluster_id BIGINT NOT NULL, proc_id BIGINT NOT NULL,
+            owner TEXT NOT NULL, access_point TEXT NOT NULL, status INTEGER NOT NULL, left_at BIGINT NOT NULL,
+            ad TEXT NOT NULL)""",
+        "CREATE INDEX departed_by_job ON departed (cluster_id, proc_id)",
+        "CREATE INDEX departed_by_cluster ON departed (cluster_id, serial)",
+        "CREATE INDEX departed_by_owner ON departed (owner, serial)",
+        # An attempt with no claim runs outside this pool's slots: on an access point, or in another system.
+        """CREATE TABLE attempts (
+            serial BIGINT PRIMARY KEY, pool_id INTEGER NOT NULL, cluster_id BIGINT NOT NULL, proc_id BIGINT NOT NULL,
+            body TEXT NOT NULL)""",
+        "CREATE TABLE outbox (serial BIGINT PRIMARY KEY, body TEXT NOT NULL)",
+        "CREATE TABLE records (kind TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (kind, name))",
+    ),
+)

@@ -1,0 +1,143 @@
+"""Committing the core's changes, and loading them again."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from kuntur.queue.changes import Changes, ClusterRow, Snapshot
+from kuntur.queue.job import Attempt
+from kuntur.queue.outbox import AnyParcel
+from kuntur.store.database import Database
+
+# Each statement gives up the interpreter's lock and must win it back from the event loop, so one carries many rows.
+_ROWS_A_STATEMENT = 100
+_PRUNED_AT_ONCE = 2000
+
+_encode = msgspec.json.Encoder().encode
+_decode_attempt = msgspec.json.Decoder(Attempt).decode
+_decode_parcel = msgspec.json.Decoder(AnyParcel).decode
+
+_CLUSTER_KEY = "pool_id, cluster_id"
+_JOB_KEY = "pool_id, cluster_id, proc_id"
+
+
+class Writer:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def load(self) -> Snapshot:
+        """Consume each part of the snapshot before the next commit."""
+        rows = self._database.rows
+        counters = dict(rows("SELECT name, value FROM counters"))
+        records: dict[str, dict[str, Any]] = defaultdict(dict)
+        for kind, name, body in rows("SELECT kind, name, body FROM records"):
+            records[kind][name] = msgspec.json.decode(body)
+        clusters = [
+            ClusterRow(id, owner, access_point, reserved_at, size, varying, ad.encode())
+            for id, owner, access_point, reserved_at, size, varying, ad in rows(
+                "SELECT cluster_id, owner, access_point, reserved_at, size, differs_in, ad FROM clusters"
+                " WHERE pool_id = 0 AND (size = 0 OR cluster_id IN (SELECT cluster_id FROM queued WHERE pool_id = 0))"
+                " ORDER BY cluster_id"
+            )
+        ]
+        unfinished = {cluster.id for cluster in clusters if not cluster.size}
+        jobs = rows(
+            "SELECT cluster_id, proc_id, status, priority, is_pristine, ad FROM queued WHERE pool_id = 0"
+            " ORDER BY cluster_id, proc_id"
+        )
+        return Snapshot(
+            counters.get("next_cluster", 1),
+            counters.get("next_serial", 1),
+            clusters,
+            (
+                (c, p, status, prio, bool(pristine), ad.encode())
+                for c, p, status, prio, pristine, ad in jobs
+                if c not in unfinished
+            ),
+            [_decode_attempt(body) for (body,) in rows("SELECT body FROM attempts ORDER BY serial")],
+            [_decode_parcel(body) for (body,) in rows("SELECT body FROM outbox ORDER BY serial")],
+            records,
+        )
+
+    def commit(self, changes: Changes) -> None:
+        with self._database.transaction():
+            counters = [("next_cluster", changes.next_cluster), ("next_serial", changes.next_serial)]
+            self._put("counters", "name", "value", [counter for counter in counters if counter[1]])
+            self._delete("queued WHERE pool_id = 0 AND cluster_id", changes.cleared_clusters)
+            self._write_jobs(changes)
+            attempts = [(a.id, 0, a.cluster, a.proc, _encode(a).decode()) for a in changes.attempts.values() if a]
+            self._put("attempts", "serial", f"{_JOB_KEY}, body", attempts)
+            self._delete("attempts WHERE serial", [id for id, attempt in changes.attempts.items() if attempt is None])
+            self._put(
+                "outbox", "serial", "body", [(parcel.serial, _encode(parcel).decode()) for parcel in changes.parcels]
+            )
+            self._delete("outbox WHERE serial", changes.delivered)
+            self._write_records(changes.records)
+
+    def _write_jobs(self, changes: Changes) -> None:
+        clusters = {row.id: (0, *row[:-1], row.ad.decode()) for row in changes.clusters}
+        self._put(
+            "clusters", _CLUSTER_KEY, "owner, access_point, reserved_at, size, differs_in, ad", [*clusters.values()]
+        )
+        jobs = {
+            (c, p): (0, c, p, status, prio, pristine, ad.decode()) for c, p, status, prio, pristine, ad in changes.jobs
+        }
+        self._put("queued", _JOB_KEY, "status, priority, is_pristine, ad", [*jobs.values()])
+        history = [(row[0], 0, *row[1:-1], row[-1].decode()) for row in changes.history]
+        self._put("departed", "serial", f"{_JOB_KEY}, owner, access_point, status, left_at, ad", history)
+        procs = defaultdict(list)
+        for _, cluster, proc, *_ in changes.history:
+            procs[cluster].append(proc)
+        for cluster, gone in procs.items():
+            self._delete("queued WHERE pool_id = 0 AND cluster_id = ? AND proc_id", gone, cluster)
+
+    def _write_records(self, records: dict[tuple[str, str], bytes | None]) -> None:
+        self._put("records", "kind, name", "body", [(*key, body.decode()) for key, body in records.items() if body])
+        for kind, name in (key for key, body in records.items() if body is None):
+            self._delete("records WHERE kind = ? AND name", [name], kind)
+
+    def _put(self, table: str, key: str, others: str, rows: Sequence[tuple[Any, ...]]) -> None:
+        for chunk in _chunks(rows):
+            values = ",".join([f"({_marks(chunk[0])})"] * len(chunk))
+            updates = ", ".join(f"{column} = excluded.{column}" for column in others.split(", "))
+            self._database.execute(
+                f"INSERT INTO {table} ({key}, {others}) VALUES {values} ON CONFLICT ({key}) DO UPDATE SET {updates}",
+                [value for row in chunk for value in row],
+            )
+
+    def _delete(self, table_and_column: str, keys: Sequence[Any], *others: Any) -> None:
+        for chunk in _chunks(keys):
+            self._database.execute(f"DELETE FROM {table_and_column} IN ({_marks(chunk)})", [*others, *chunk])
+
+    def prune(self, history_before: float, reservations_before: float) -> bool:
+        """Delete some of the history that is too old, and abandoned submissions. Returns whether more is left."""
+        database = self._database
+        oldest = database.rows(
+            "SELECT serial, cluster_id, left_at FROM departed ORDER BY serial LIMIT ?", [_PRUNED_AT_ONCE]
+        )
+        old = [(serial, cluster) for serial, cluster, left_at in oldest if left_at < history_before]
+        stale = database.rows(
+            "SELECT cluster_id FROM clusters WHERE size = 0 AND reserved_at < ?", [int(reservations_before)]
+        )
+        abandoned = [cluster for (cluster,) in stale]
+        if old or abandoned:
+            with database.transaction():
+                self._delete("departed WHERE serial", [serial for serial, _ in old])
+                self._delete("queued WHERE pool_id = 0 AND cluster_id", abandoned)
+                self._delete(
+                    "clusters WHERE NOT EXISTS (SELECT 1 FROM departed WHERE cluster_id = clusters.cluster_id)"
+                    " AND NOT EXISTS (SELECT 1 FROM queued WHERE pool_id = 0 AND cluster_id = clusters.cluster_id)"
+                    " AND pool_id = 0 AND cluster_id",
+                    [*{cluster for _, cluster in old}, *abandoned],
+                )
+        return len(old) == _PRUNED_AT_ONCE
+
+
+def _chunks(rows: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (rows[start : start + _ROWS_A_STATEMENT] for start in range(0, len(rows), _ROWS_A_STATEMENT))
+
+
+def _marks(values: Sequence[Any]) -> str:
+    return ",".join("?" * len(values))
