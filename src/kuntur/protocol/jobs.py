@@ -115,6 +115,7 @@ class QueueFacts(Message):
     is_administrator: bool
     counts_of_caller: list[int]
     counts_of_all: list[int]
+    """Both leave out the scheduler universe, as HTCondor's totals do."""
 
 
 class DescribeQueue(Request[QueueFacts]):
@@ -132,6 +133,8 @@ class Acted(Message):
     denied: int = 0
     already_done: int = 0
     wrong_status: int = 0
+    failures: list[tuple[int, int, str]] = []
+    """Of the jobs that were named by cluster and proc, those not done, each with its fate or `not_found`."""
 
 
 class ActOnJobs(Request[Acted]):

@@ -22,6 +22,7 @@ _encode = msgspec.msgpack.Encoder().encode
 
 class Message(msgspec.Struct, omit_defaults=True):
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if _KINDS.setdefault(cls.__name__, cls) is not cls:
             raise TypeError(f"two messages are named {cls.__name__}")
 

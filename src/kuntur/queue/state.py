@@ -18,8 +18,8 @@ _SERIALS_A_SECOND = 1_000_000
 class Queue:
     def __init__(self, snapshot: Snapshot, now: float, before_change: Callable[[Job], None]) -> None:
         self.clusters: dict[int, Cluster] = {}
-        self.counts: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0] * STATUS_COUNT)
-        """Jobs by access point and owner, then by status."""
+        self.counts: dict[tuple[str, str, int], list[int]] = defaultdict(lambda: [0] * STATUS_COUNT)
+        """Jobs by access point, owner and universe, then by status."""
         self.changes = Changes()
         self.touched: dict[Job, None] = {}
         """Jobs that have changed since their policy was last applied."""
@@ -47,15 +47,19 @@ class Queue:
 
     def add(self, cluster: Cluster) -> None:
         self.clusters[cluster.id] = cluster
-        counts = self.counts[cluster.access_point, cluster.owner]
+        counts = self.counts[cluster.access_point, cluster.owner, cluster.universe]
         for status, count in enumerate(cluster.counts):
             counts[status] += count
 
     def find(self, cluster: int, proc: int) -> Job | None:
         return self.clusters[cluster].jobs.get(proc) if cluster in self.clusters else None
 
-    def count(self, access_point: str, owner: str | None = None) -> list[int]:
-        rows = [row for (at, who), row in self.counts.items() if access_point in (at, "*") and owner in (who, None)]
+    def count(self, access_point: str, owner: str | None = None, but_universe: int = 0) -> list[int]:
+        rows = [
+            row
+            for (at, who, universe), row in self.counts.items()
+            if access_point in (at, "*") and owner in (who, None) and universe != but_universe
+        ]
         return [sum(row[status] for row in rows) for status in range(STATUS_COUNT)]
 
     def take_serial(self) -> int:
@@ -88,7 +92,7 @@ class Queue:
     def _recount(self, job: Job, change: int) -> None:
         cluster = job.cluster
         cluster.counts[job.status] += change
-        self.counts[cluster.access_point, cluster.owner][job.status] += change
+        self.counts[cluster.access_point, cluster.owner, cluster.universe][job.status] += change
 
     def depart(self, job: Job, now: float, tell_access_point: bool) -> None:
         """Move a job to the history."""

@@ -18,7 +18,7 @@ from kuntur.protocol.jobs import (
     Summary,
 )
 from kuntur.protocol.message import Caller
-from kuntur.queue.job import STATUS_COUNT, Cluster, Job
+from kuntur.queue.job import SCHEDULER_UNIVERSE, STATUS_COUNT, Cluster, Job
 from kuntur.queue.selection import Projector, Scan
 
 _PROJECTING_COST = 15
@@ -32,11 +32,9 @@ async def query_jobs(manager: Manager, caller: Caller, request: QueryJobs) -> Ad
     now = time.time()
     scan = Scan(manager.pool.queue, selector_of(manager, caller, request.selection), request.cursor, now)
     names = request.projection
-    stamp: WireAd = {"ServerTime": int(now)} if names is None or "servertime" in map(str.lower, names) else {}
     ads: list[WireAd] = []
     for cluster, jobs in scan.runs(_WHOLE_AD_COST if names is None else _PROJECTING_COST):
         project = Projector(cluster, names)
-        project.shared |= stamp
         ads += [project(job.own()) for job in jobs]
     return AdPage(ads[: request.limit], scan.cursor)
 
@@ -73,7 +71,7 @@ def _groups(cluster: Cluster, jobs: list[Job], names: list[str]) -> list[JobGrou
 @handles(DescribeQueue)
 async def describe_queue(manager: Manager, caller: Caller, request: DescribeQueue) -> QueueFacts:
     at, queue = access_point_named(manager, caller, request.access_point), manager.pool.queue
-    counts = queue.count(at.name, caller.user), queue.count(at.name)
+    counts = [queue.count(at.name, owner, but_universe=SCHEDULER_UNIVERSE) for owner in (caller.user, None)]
     return QueueFacts(at.name, at.files_at, caller.user, is_super_user(caller, at), *counts)
 
 

@@ -61,7 +61,7 @@ def _access_point_ad(manager: Manager, name: str) -> ClassAd:
             "TotalRunningJobs": sum(counts[status] for status in ACTIVE),
             "TotalHeldJobs": counts[HELD],
             "TotalRemovedJobs": counts[REMOVED],
-            "NumUsers": sum(at == name and any(row) for (at, _), row in queue.counts.items()),
+            "NumUsers": len({owner for (at, owner, _), row in queue.counts.items() if at == name and any(row)}),
         },
         access_point.rules.ad,
     )

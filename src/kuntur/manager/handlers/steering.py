@@ -1,13 +1,14 @@
 """Holding, releasing, removing, vacating, suspending and editing jobs."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 
 from kuntur.classad.wire import WireAd
 from kuntur.manager.callers import has_charge_of, is_super_user, selector_of
 from kuntur.manager.manager import Manager, handles
 from kuntur.pool.actions import Fate
-from kuntur.protocol.jobs import Acted, ActOnJobs, EditJobs, Selection
+from kuntur.protocol.jobs import WHOLE_CLUSTER, Acted, ActOnJobs, EditJobs, Selection
 from kuntur.protocol.message import Caller, Refusal
 from kuntur.queue import codes
 from kuntur.queue.attributes import check_names, check_size, check_values
@@ -22,23 +23,25 @@ _LOG_PATIENCE = 2.0
 async def _each_job(
     manager: Manager, caller: Caller, selection: Selection, act: Callable[[Job, float], Fate], trusts_all: bool = False
 ) -> Acted:
-    selector, tally, cursor = selector_of(manager, caller, selection), Acted(), None
+    selector, cursor = selector_of(manager, caller, selection), None
+    tally: Counter[str] = Counter()
+    named = {(cluster, proc): "not_found" for cluster, proc in selection.ids if proc != WHOLE_CLUSTER}
     while True:
         now, pool = time.time(), manager.pool
         scan = Scan(pool.queue, selector, cursor, now)
         for cluster, jobs in scan.runs(_ACTING_COST):
             is_open = trusts_all and pool.access_points[cluster.access_point].rules.all_users_trusted
-            if not (is_open or has_charge_of(manager, caller, cluster)):
-                tally.denied += len(jobs)
-                continue
-            before = [job.status for job in jobs]
-            for job, status in zip(jobs, before, strict=True):
+            is_allowed = is_open or has_charge_of(manager, caller, cluster)
+            for job, status in [(job, job.status) for job in jobs]:
                 # Acting on one job of a parallel cluster has acted on the rest.
-                fate = act(job, now) if job.status == status and job.proc in cluster.jobs else "done"
-                setattr(tally, fate, getattr(tally, fate) + 1)
+                is_untouched = job.status == status and job.proc in cluster.jobs
+                fate = "denied" if not is_allowed else act(job, now) if is_untouched else "done"
+                tally[fate] += 1
+                if (cluster.id, job.proc) in named:
+                    named[cluster.id, job.proc] = fate
         await manager.breathe()
         if (cursor := scan.cursor) is None:
-            return tally
+            return Acted(**tally, failures=[(*id, fate) for id, fate in named.items() if fate != "done"])
 
 
 @handles(ActOnJobs)
