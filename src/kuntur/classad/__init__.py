@@ -2,9 +2,10 @@
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from kuntur.classad.ad import ClassAd, Value, matches
+    from kuntur.classad.ad import ClassAd, Value
     from kuntur.classad.expr import Expr, conjuncts, parse, parse_new, unparse
     from kuntur.classad.limits import ParseError
+    from kuntur.classad.matching import matches
     from kuntur.classad.printer import quote
     from kuntur.classad.reader import parse_ads
     from kuntur.classad.references import Reads, reads
@@ -12,9 +13,10 @@ if TYPE_CHECKING:
     from kuntur.classad.wire import WireAd, WireValue, from_wire, to_wire
 else:
     _MODULES = {
-        "ad": "ClassAd Value matches",
+        "ad": "ClassAd Value",
         "expr": "Expr conjuncts parse parse_new unparse",
         "limits": "ParseError",
+        "matching": "matches",
         "printer": "quote",
         "reader": "parse_ads",
         "references": "Reads reads",

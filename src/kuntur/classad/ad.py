@@ -5,7 +5,7 @@ from __future__ import annotations
 from kuntur.classad.expr import Expr, parse, unparse, wire_form
 from kuntur.classad.nodes import Literal, Record
 from kuntur.classad.printer import name_text
-from kuntur.classad.values import UNDEFINED, AbsTime, RelTime, Special, is_true
+from kuntur.classad.values import UNDEFINED, AbsTime, RelTime, Special
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -191,17 +191,3 @@ class ClassAd:
 
 
 Value = bool | int | float | str | Special | AbsTime | RelTime | ClassAd | list["Value"]
-
-
-def matches(a: ClassAd, b: ClassAd, now: float | None = None) -> bool:
-    """Whether each ad's Requirements hold with the other as its target."""
-    return _accepts(a, b, now) and _accepts(b, a, now)
-
-
-def _accepts(my: ClassAd, target: ClassAd, now: float | None) -> bool:
-    value = my.own.get("requirements")
-    if value is None and my.parent is not None:
-        value = my.parent.get("requirements")
-    if type(value) is Expr:
-        value = value.evaluate(my, target, now)
-    return value is True or is_true(value)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from kuntur.classad.ad import ClassAd, Value
     from kuntur.classad.references import Mentions
     from kuntur.classad.scope import Scope
+    from kuntur.classad.specializer import Matcher
 
     Code = Callable[[ClassAd | None, ClassAd | None, State, int], Value]
 
@@ -32,12 +33,14 @@ _CACHE_ENTRY_CHARACTERS = 200
 class Expr:
     """An immutable expression. Two are equal when they print the same."""
 
-    __slots__ = ("_cost", "_runs", "_source", "_text", "code", "mentions", "node")
+    __slots__ = ("_cost", "_runs", "_source", "_text", "code", "matchers", "mentions", "misses", "node")
 
     def __init__(self, node: Node, source: str | None = None) -> None:
         self.node = node
         self.code: Code | None = None
         self.mentions: Mentions | None = None
+        self.matchers: tuple[Matcher, ...] = ()  # When this is a job's Requirements: its specialised matches,
+        self.misses = 0  # and how many matches fitted none of them.
         self._source = source
         self._text: str | None = None
         self._cost = 0

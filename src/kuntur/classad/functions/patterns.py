@@ -68,6 +68,8 @@ def _substitute(state: State, pattern: Value, subject: Value, template: Value, o
         matches = regex.search(state, to_bytes(pattern), _flags(options), data, every="g" in options)
     except regex.PatternError:
         return ERROR
+    if "g" in options and matches and matches[-1].start() == len(data):
+        return ERROR  # HTCondor cannot step past an empty match at the end.
     parts = _GROUP_NUMBER.split(to_bytes(template))  # Text and group numbers, by turns.
     output = bytearray()
     done = 0
