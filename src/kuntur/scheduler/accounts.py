@@ -1,0 +1,184 @@
+"""Each submitter's usage and priority, and their place in the line for the next slot."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import MutableMapping
+from typing import Any
+
+import msgspec
+
+from kuntur.classad import ClassAd
+from kuntur.errors import KunturError
+from kuntur.scheduler.groups import Group, Groups, Standing
+from kuntur.scheduler.policy import Policy
+
+BEST_PRIORITY = 0.5
+
+_RECORD_VERSION = 1
+_SAVE_SECONDS = 5.0
+_MOST_ROUNDING = 0.45
+_ROUNDING_SECONDS = 2.0
+
+Turn = tuple[bool, Standing, float, float, str]
+
+
+class Record(msgspec.Struct):
+    """What outlives a restart."""
+
+    version: int
+    updated_at: float
+    real_priority: float = BEST_PRIORITY
+    factor: float | None = None
+    """Only if an administrator set it."""
+    floor: float = 0.0
+    ceiling: float | None = None
+    accumulated: float = 0.0
+    """Weighted seconds."""
+    first_used_at: float = 0.0
+    last_used_at: float = 0.0
+
+
+class Account:
+    def __init__(self, name: str, record: Record, group: Group) -> None:
+        self.name = name
+        self.record = record
+        self.group = group
+        self.factor = 1.0
+        self.usage = 0.0
+        self.running = 0
+        self.idle = 0
+        self.rounding = 0.0
+        """Slots are whole and shares are not. This carries the difference, so that it evens out over time."""
+
+    @property
+    def priority(self) -> float:
+        return self.record.real_priority * self.factor
+
+    def load(self, extra: float = 0.5) -> float:
+        """Giving each slot to the lowest load makes usage inverse to priority, rounded to the nearest slot."""
+        return (self.usage + extra + self.rounding) * self.record.real_priority * self.factor
+
+    def room(self) -> float:
+        """How much more weight its ceiling and its group's quota allow."""
+        ceiling = self.record.ceiling
+        room = self.group.room()
+        return room if ceiling is None else min(room, ceiling - self.usage)
+
+
+class Accountant:
+    def __init__(self, policy: Policy, groups: Groups, records: MutableMapping[str, Any]) -> None:
+        self.accounts: dict[str, Account] = {}
+        self.groups = groups
+        self.next_save = math.inf
+        self._policy = policy
+        self._records = records
+        self._unsaved: dict[Account, None] = {}
+        for name, stored in records.items():
+            if stored["version"] > _RECORD_VERSION:
+                raise KunturError(f"A later version of Kuntur stored the usage of {name}. Upgrade this one.")
+            self._open(name, msgspec.convert(stored, Record))
+
+    def reconfigure(self, policy: Policy, groups: Groups, now: float) -> None:
+        for account in self.accounts.values():
+            self.advance(account, now)
+        self._policy, self.groups = policy, groups
+        for account in self.accounts.values():
+            account.group = groups.of(account.name)
+            account.group.charge(account.usage)
+        self.refresh_factors()
+
+    def of_job(self, job: ClassAd, owner: str, now: float) -> Account:
+        user, _, domain = owner.rpartition("@")
+        name = job.string("AccountingGroup", now=now)
+        if not name and job.boolean("NiceUser", now=now):
+            name = f"{self._policy.nice_group}.{user}"
+        return self.named(f"{name}@{domain}" if name else owner, now)
+
+    def named(self, name: str, now: float) -> Account:
+        return self.accounts.get(name) or self._open(name, Record(_RECORD_VERSION, now))
+
+    def _open(self, name: str, record: Record) -> Account:
+        account = self.accounts[name] = Account(name, record, self.groups.of(name))
+        account.factor = record.factor or self.usual_factor(account)
+        return account
+
+    def is_nice(self, account: Account) -> bool:
+        return account.name.startswith(f"{self._policy.nice_group}.")
+
+    def usual_factor(self, account: Account) -> float:
+        """Its factor unless one is set for it. A group's is kept in an account that has the group's name."""
+        policy = self._policy
+        if self.is_nice(account):
+            return policy.nice_factor
+        for group in reversed(account.group.lineage[1:]):
+            of_group = self.accounts.get(group.name)
+            if factor := (of_group and of_group is not account and of_group.record.factor) or group.factor:
+                return factor
+        _, at, domain = account.name.rpartition("@")
+        is_remote = at and policy.local_domain and domain != policy.local_domain
+        return policy.remote_factor if is_remote else policy.default_factor
+
+    def refresh_factors(self) -> None:
+        for account in self.accounts.values():
+            account.factor = account.record.factor or self.usual_factor(account)
+
+    def advance(self, account: Account, now: float) -> None:
+        """Bring its priority up to date. Usage was constant meanwhile, so the result is exact."""
+        record, usage = account.record, account.usage
+        elapsed = now - record.updated_at
+        record.updated_at = now
+        if elapsed <= 0:
+            return
+        kept = 0.5 ** (elapsed / self._policy.half_life)
+        record.real_priority = max(BEST_PRIORITY, usage + (record.real_priority - usage) * kept)
+        if usage:
+            record.accumulated += usage * elapsed
+            record.last_used_at = now
+        if account.idle and (price := account.group.price):
+            rounding = account.rounding + (usage - price / account.priority) * elapsed / _ROUNDING_SECONDS
+            account.rounding = max(-_MOST_ROUNDING, min(_MOST_ROUNDING, rounding))
+        else:
+            account.rounding = 0.0
+
+    def charge(self, account: Account, weight: float, jobs: int, now: float | None) -> None:
+        """With no `now`, the charge runs from the last record: that of a job found running after a restart."""
+        if now is not None:
+            self.advance(account, now)
+        account.usage = round(account.usage + weight, 6)
+        account.running += jobs
+        account.group.charge(weight)
+        record = account.record
+        record.first_used_at = record.first_used_at or record.updated_at
+        self._unsaved[account] = None
+        if self.next_save == math.inf:
+            self.next_save = record.updated_at + _SAVE_SECONDS
+
+    def turn(self, account: Account, extra: float = 0.0) -> Turn:
+        """The lowest is served first. `extra` is usage that it does not have yet."""
+        return (
+            account.usage + extra >= account.record.floor,
+            self.groups.standing(account.group, extra),
+            account.load(extra + 0.5),
+            account.priority,
+            account.name,
+        )
+
+    def store(self, account: Account) -> None:
+        self._records[account.name] = msgspec.structs.asdict(account.record)
+
+    def save(self, now: float) -> None:
+        for account in self._unsaved:
+            self.advance(account, now)
+            self.store(account)
+        self._unsaved = {account: None for account in self._unsaved if account.usage}
+        self.next_save = math.inf
+
+    def forget(self, account: Account) -> None:
+        """An account that is in use starts afresh."""
+        account.record = Record(_RECORD_VERSION, account.record.updated_at)
+        self._records.pop(account.name, None)
+        if not (account.running or account.idle):
+            del self.accounts[account.name]
+            self._unsaved.pop(account, None)
+        self.refresh_factors()

@@ -1,0 +1,170 @@
+"""The scheduler's face: events and the time go in, decisions come out."""
+
+import math
+from collections.abc import Iterable, MutableMapping, Sequence
+from typing import Any
+
+from kuntur.classad import ClassAd
+from kuntur.classad.wire import WireAd
+from kuntur.config import Config
+from kuntur.queue.job import Job
+from kuntur.scheduler.budget import Budget, OutOfBudgetError
+from kuntur.scheduler.decisions import Decision, Match
+from kuntur.scheduler.ledger import Booking
+from kuntur.scheduler.matcher import Matcher
+from kuntur.scheduler.standby import SHORT_SECONDS
+from kuntur.scheduler.state import State
+from kuntur.slots.claim import SlotSpec
+
+_SLICE_UNITS = 5000
+"""For sorting new jobs, and as much again for matching."""
+_PRIORITY_SECONDS = 0.25
+_CLOCK_SECONDS = 2.0
+_OVERDUE_SECONDS = 60.0
+
+
+class Scheduler:
+    def __init__(self, config: Config, records: MutableMapping[str, Any], now: float) -> None:
+        self.state = State(config, records)
+        self.machines = self.state.inventory.machines
+        self._matcher = Matcher(self.state)
+        self._has_work = False
+        self._is_midway = False
+        self._priorities_at = now
+        self._clock_read_at = now
+
+    def reconfigure(self, config: Config, now: float) -> None:
+        """Raises InputError, and then changes nothing."""
+        self.state.reconfigure(config, now)
+        self.look_again()
+
+    def look_again(self) -> None:
+        """Something has changed that may let a job start."""
+        self.state.epoch += 1
+        self._has_work = True
+
+    def machine_joined(self, name: str, specs: Iterable[SlotSpec], now: float) -> None:
+        self.state.standby.cancel_all(name)
+        self.state.inventory.join(name, specs, now)
+        self.state.ledger.reoccupy(name, now)
+        self.look_again()
+
+    def machine_changed(self, name: str, slot: int, attributes: WireAd, now: float) -> None:
+        self._has_work |= self.state.inventory.set_attributes(name, slot, attributes, now)
+
+    def claim_changed(self, match: Match, attributes: WireAd, now: float) -> None:
+        machine = self.machines.get(match.machine)
+        if machine and match.booking and match.booking.matches[0] is match:
+            machine.set_claim_attributes(match.claim, attributes)
+
+    def machine_left(self, name: str, now: float) -> None:
+        self.state.standby.cancel_all(name)
+        self.state.inventory.leave(name)
+        self.look_again()
+
+    def jobs_idle(self, jobs: Sequence[Job], now: float) -> None:
+        """The jobs are all of one cluster."""
+        self.state.waiting.add(jobs)
+        self._has_work = True
+
+    def job_withdrawn(self, job: Job) -> None:
+        if job.place is not None:
+            self.state.waiting.remove(job)
+
+    def adopt(self, match: Match, began: bool, now: float) -> None:
+        """Take up a match from before a restart."""
+        self.state.ledger.adopt(match, began, now)
+
+    def began(self, match: Match, now: float) -> None:
+        booking: Booking | None = match.booking
+        if booking and booking.matches[0] is match:
+            booking.began_at = now
+
+    def ended(self, match: Match, now: float, declined: str = "") -> None:
+        """`declined` is the worker's reason, if it refused the job."""
+        state = self.state
+        booking: Booking | None = match.booking
+        if booking is None:
+            return
+        has_run = booking.matches[0] is match and booking.began_at is not None and not declined
+        if shape := booking.shape:
+            if has_run:
+                shape.is_short = now - (booking.began_at or 0) < SHORT_SECONDS
+            elif declined and (berth := state.inventory.find(match.machine, match.claim)):
+                state.refusals.note(shape, berth, declined, now)
+        state.epoch += state.ledger.end(match, now)
+        state.standby.job_ended(booking, went_well=has_run)
+        self._has_work = True
+
+    def decide(self, now: float) -> list[Decision]:
+        """One slice of work. `next_wake` says when to call again."""
+        state = self.state
+        self._keep_time(now)
+        decisions: list[Decision] = []
+        if self._has_work:
+            if state.inventory.is_outdated:
+                state.start_over()
+            state.accountant.groups.share_out(state.inventory.total_weight)
+            state.waiting.sort(Budget(_SLICE_UNITS), now)
+            try:
+                budget = Budget(_SLICE_UNITS)
+                self._matcher.run(decisions, budget, now)
+                state.standby.top_up(state.waiting, state.policy.standby_jobs, decisions, budget, now)
+                self._is_midway = False
+            except OutOfBudgetError:
+                self._is_midway = True
+            self._has_work = self._is_midway or bool(state.waiting.unsorted)
+        return decisions + state.standby.take_recalls(now)
+
+    def _keep_time(self, now: float) -> None:
+        state = self.state
+        if now >= state.accountant.next_save:
+            self.save(now)
+        if now >= state.refusals.next_wake:
+            state.refusals.expire(now)
+            self.look_again()
+        if abs(now - self._priorities_at) >= _PRIORITY_SECONDS:
+            self._priorities_at = now
+            for account in state.waiting.lanes:
+                state.accountant.advance(account, now)
+        # A search that takes many slices would never end if its verdicts expired under it.
+        if abs(now - self._clock_read_at) >= (_OVERDUE_SECONDS if self._is_midway else _CLOCK_SECONDS / 2):
+            self._clock_read_at = now
+            state.placer.expire()
+            state.waiting.forget_idle_lenses()
+            for lens in state.waiting.lenses.values():
+                if lens.is_volatile:
+                    lens.expire()
+                    self._has_work = True
+
+    @property
+    def next_wake(self) -> float | None:
+        state = self.state
+        if self._has_work:
+            return 0.0
+        wake = min(state.accountant.next_save, state.refusals.next_wake, state.standby.next_wake)
+        if state.inventory.open_count and state.waiting.reads_clock():
+            wake = min(wake, self._clock_read_at + _CLOCK_SECONDS)
+        return None if wake == math.inf else wake
+
+    def could_ever_run(self, job: Job, now: float) -> str:
+        return ""
+
+    def save(self, now: float) -> None:
+        self.state.accountant.save(now)
+
+    def submitter_ads(self, now: float) -> list[ClassAd]:
+        """One for each submitter who has jobs waiting or running."""
+        return [
+            ClassAd(
+                {
+                    "MyType": "Submitter",
+                    "Name": account.name,
+                    "IdleJobs": account.idle,
+                    "RunningJobs": account.running,
+                    "WeightedRunningJobs": account.usage,
+                }
+            )
+            for account in self.state.accountant.accounts.values()
+            if account.idle or account.running
+        ]

@@ -1,0 +1,126 @@
+"""The claims in use: who is charged for each, and which jobs have it or wait behind it."""
+
+from dataclasses import dataclass
+
+from kuntur.classad import ClassAd
+from kuntur.scheduler.accounts import Account, Accountant
+from kuntur.scheduler.decisions import Match
+from kuntur.scheduler.inventory import Berth, Inventory
+from kuntur.scheduler.limits import Draws, Limits, parse_draws
+from kuntur.scheduler.shapes import Shape
+from kuntur.slots.claim import Claim
+
+MATCHED_LIMITS = "MatchedConcurrencyLimits"
+
+
+@dataclass(slots=True, eq=False)
+class Booking:
+    """One claim, from its match to its release."""
+
+    matches: list[Match]
+    """The job that has the claim, then those on standby."""
+    account: Account
+    weight: float
+    draws: Draws
+    made_at: float
+    shape: Shape | None
+    """None if it was found running after a restart."""
+    began_at: float | None = None
+    """When the job that has the claim began."""
+
+
+class Ledger:
+    def __init__(self, inventory: Inventory, accountant: Accountant, limits: Limits) -> None:
+        self.bookings: dict[str, dict[tuple[int, int], Booking]] = {}
+        """By machine, then by slot and claim number."""
+        self._inventory = inventory
+        self._accountant = accountant
+        self._limits = limits
+
+    def on(self, berth: Berth) -> list[Booking]:
+        booked, slot = self.bookings.get(berth.machine.name, {}), berth.slot
+        return [booked[key] for number in slot.claims if (key := (slot.spec.id, number)) in booked]
+
+    def book(self, match: Match, shape: Shape, weight: float, draws: Draws, now: float) -> Booking:
+        booking = Booking([match], shape.account, weight, draws, now, shape)
+        self._enter(booking, now)
+        self._occupy(match, now)
+        return booking
+
+    def adopt(self, match: Match, began: bool, now: float) -> None:
+        booking = self.bookings.get(match.machine, {}).get(_key(match.claim))
+        if booking is None:
+            ad = match.job.ad
+            account = self._accountant.of_job(ad, match.job.cluster.owner, now)
+            draws = parse_draws(ad.string(MATCHED_LIMITS if began and MATCHED_LIMITS in ad else "ConcurrencyLimits"))
+            booking = Booking(
+                [match], account, self._inventory.weigh(None, match.claim.resources, now), draws, now, None
+            )
+            self._enter(booking, None)
+        else:
+            booking.matches.insert(0 if began else len(booking.matches), match)
+            match.booking = booking
+            for place, each in enumerate(booking.matches):
+                each.is_standby = place > 0
+        if began:
+            booking.began_at = match.job.ad.number("JobCurrentStartDate", now)
+
+    def _enter(self, booking: Booking, now: float | None) -> None:
+        match = booking.matches[0]
+        match.booking = booking
+        self.bookings.setdefault(match.machine, {})[_key(match.claim)] = booking
+        self._accountant.charge(booking.account, booking.weight, 1, now)
+        self._limits.draw(booking.draws, 1)
+
+    def _occupy(self, match: Match, now: float) -> None:
+        if machine := self._inventory.machines.get(match.machine):
+            is_new = machine.tenancy(match.claim) is None
+            machine.occupy(match.claim, _open_ad(match), now)
+            if is_new and (berth := self._inventory.find(match.machine, match.claim)):
+                self._inventory.claims_changed(berth)
+
+    def reoccupy(self, name: str, now: float) -> None:
+        """A machine has joined, perhaps with jobs that it kept running meanwhile."""
+        machine = self._inventory.machines[name]
+        for booking in self.bookings.get(name, {}).values():
+            match = booking.matches[0]
+            if machine.tenancy(match.claim) is None:
+                self._occupy(match, booking.began_at or now)
+            weight = self._inventory.weigh(self._inventory.find(name, match.claim), match.claim.resources, now)
+            if weight != booking.weight:
+                self._accountant.charge(booking.account, weight - booking.weight, 0, now)
+                booking.weight = weight
+
+    def end(self, match: Match, now: float) -> bool:
+        """True if the claim is released, and not inherited."""
+        booking: Booking = match.booking
+        match.booking = None
+        had_claim = booking.matches[0] is match
+        booking.matches.remove(match)
+        if booking.matches:
+            if had_claim:
+                booking.began_at = now
+                self._occupy(booking.matches[0], now)
+            return False
+        booked = self.bookings[match.machine]
+        del booked[_key(match.claim)]
+        if not booked:
+            del self.bookings[match.machine]
+        self._accountant.charge(booking.account, -booking.weight, -1, now)
+        self._limits.draw(booking.draws, -1)
+        if machine := self._inventory.machines.get(match.machine):
+            machine.release(match.claim, now)
+            if berth := self._inventory.find(match.machine, match.claim):
+                self._inventory.claims_changed(berth)
+        return True
+
+
+def _key(claim: Claim) -> tuple[int, int]:
+    return claim.slot, claim.number
+
+
+def _open_ad(match: Match) -> ClassAd:
+    """A job with an attempt has an open ad. Opening it here spares building it twice, and keeps the slot's view live."""
+    job = match.job
+    job.open_ad = job.ad
+    return job.open_ad

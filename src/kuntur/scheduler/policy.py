@@ -1,0 +1,28 @@
+"""The site's scheduling policy, read once from its config."""
+
+from kuntur.config import Config
+
+
+class Policy:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.half_life = config.number("PRIORITY_HALFLIFE")
+        if self.half_life <= 0:
+            raise config.mistake("PRIORITY_HALFLIFE", "The half-life must be above 0.", "Give it in seconds.")
+        self.default_factor = factor_knob(config, "DEFAULT_PRIO_FACTOR")
+        self.nice_factor = factor_knob(config, "NICE_USER_PRIO_FACTOR")
+        self.remote_factor = factor_knob(config, "REMOTE_PRIO_FACTOR")
+        self.nice_group = config.string("NICE_USER_ACCOUNTING_GROUP_NAME") or "nice-user"
+        self.local_domain = config.string("ACCOUNTANT_LOCAL_DOMAIN")
+        self.uses_weights = config.boolean("NEGOTIATOR_USE_SLOT_WEIGHTS")
+        self.slot_constraint = config.expression("NEGOTIATOR_SLOT_CONSTRAINT")
+        self.pre_rank = config.expression("NEGOTIATOR_PRE_JOB_RANK")
+        self.post_rank = config.expression("NEGOTIATOR_POST_JOB_RANK")
+        self.standby_jobs = config.integer("STANDBY_JOBS")
+
+
+def factor_knob(config: Config, name: str) -> float:
+    factor = config.number(name)
+    if factor < 1:
+        raise config.mistake(name, f"{name} is {factor:g}, but no priority factor is below 1.", "Use 1 or more.")
+    return factor

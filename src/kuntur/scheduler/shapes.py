@@ -1,0 +1,115 @@
+"""Waiting jobs, gathered into shapes: jobs of one submitter that the policy cannot tell apart."""
+
+from __future__ import annotations
+
+import heapq
+from dataclasses import dataclass
+from itertools import count
+
+from kuntur.classad import ClassAd
+from kuntur.queue.job import Job
+from kuntur.scheduler.accounts import Account
+from kuntur.scheduler.classes import Lens, SlotClass
+from kuntur.scheduler.vocabulary import Inputs
+
+_serials = count()
+
+
+def order_of(job: Job) -> int:
+    """A submitter's jobs start in this order: by JobPrio, then by id."""
+    return (-job.priority << 96) + (job.cluster.id << 32) + job.proc
+
+
+class Batch:
+    """Jobs of one cluster, for a pointer each. A job belongs to it only while the job's `place` is the batch."""
+
+    __slots__ = ("count", "is_pristine", "jobs", "serial", "shape")
+
+    def __init__(self, jobs: list[Job]) -> None:
+        self.jobs = jobs
+        """The first to start is last."""
+        self.count = len(jobs)
+        self.is_pristine = jobs[0].is_pristine
+        """Either all of its jobs are, or none."""
+        self.serial = next(_serials)
+        self.shape: Shape | None = None
+        """None while it waits to be sorted into shapes."""
+        for job in jobs:
+            job.place = self
+
+    def first(self) -> Job:
+        jobs = self.jobs
+        while jobs[-1].place is not self:
+            jobs.pop()
+        return jobs[-1]
+
+    def remove(self, job: Job) -> None:
+        job.place = None
+        self.count -= 1
+        if not self.count:
+            self.jobs.clear()
+
+
+@dataclass(slots=True)
+class Outline:
+    """What the policy reads of some jobs and of slots. Shapes that differ only in plain values share one."""
+
+    names: tuple[str, ...] | None
+    """Of the job. None if anything may be read."""
+    slot_names: tuple[str, ...] | None
+    is_volatile: bool
+    rank_inputs: Inputs
+
+
+class Shape:
+    __slots__ = (
+        *("_batches", "account", "ad", "candidates", "count", "is_short", "key", "lens", "order", "outline"),
+        *("ranking_key", "seen", "verdicts"),
+    )
+
+    def __init__(self, key: object, account: Account, ad: ClassAd, outline: Outline, lens: Lens) -> None:
+        self.key = key
+        self.account = account
+        self.ad = ad
+        """That of the first job seen, which stands for them all."""
+        self.outline = outline
+        self.lens = lens
+        self.ranking_key: object = None
+        self.count = 0
+        self.order: int | None = None
+        """That of its first job, while it is listed in a lane."""
+        self.is_short = False
+        """The last of its jobs to end was over in a moment."""
+        self.candidates: dict[SlotClass, bool] = {}
+        """Open classes not known to refuse it, each with whether it is known to fit."""
+        self.verdicts: dict[SlotClass, bool] = {}
+        self.seen = 0
+        self._batches: list[tuple[int, int, Batch]] = []
+
+    def add(self, batch: Batch) -> None:
+        batch.shape = self
+        self.count += batch.count
+        heapq.heappush(self._batches, (order_of(batch.first()), batch.serial, batch))
+
+    def first(self) -> Job:
+        batches = self._batches
+        while True:
+            order, serial, batch = batches[0]
+            if not batch.count:
+                heapq.heappop(batches)
+                continue
+            job = batch.first()
+            if len(batches) == 1 or order == (present := order_of(job)):
+                return job
+            heapq.heapreplace(batches, (present, serial, batch))
+
+    def take_batches(self) -> list[Batch]:
+        batches = [batch for _, _, batch in self._batches if batch.count]
+        self._batches, self.count = [], 0
+        return batches
+
+    def tidy(self) -> None:
+        """Drop the batches that were emptied behind the first."""
+        if len(self._batches) > 2 * self.count + 8 or not self.count:
+            self._batches = [entry for entry in self._batches if entry[2].count]
+            heapq.heapify(self._batches)
