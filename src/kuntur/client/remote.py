@@ -1,0 +1,130 @@
+"""Calls to a manager over TLS, for `-pool` and on machines that have no access point."""
+
+import http.client
+import os
+import socket
+import ssl
+from collections.abc import Iterator
+
+from kuntur.client.connection import REPLY_SECONDS, Connection
+from kuntur.config import Config
+from kuntur.protocol.addresses import (
+    ADDRESS_FILE,
+    CALL_PATH,
+    VERSION_HEADER,
+    Address,
+    manager_addresses,
+    parse_address,
+    show_address,
+)
+from kuntur.protocol.frames import HEADER_BYTES, frame, unframe
+from kuntur.protocol.message import PROTOCOL_VERSION, Packed, Refusal
+from kuntur.security import tls
+from kuntur.security.claims import MANAGER_NAME
+from kuntur.security.wallet import AUTHORITY_FILE, OWNER_TOKEN_FILE, Held, find_tokens, read_tokens, token_folders
+
+_DIAL_SECONDS = 15
+_PREFERENCE = ("own", "administrator", "user", "", "access", "worker")
+
+
+class RemoteConnection(Connection):
+    def __init__(self, config: Config, pool: str | None, held: Held | None = None) -> None:
+        """With `held`, only that token is tried."""
+        self._config = config
+        self._pool = pool
+        self._held = held
+        self._http: http.client.HTTPConnection | None = None
+        self._headers: dict[str, str] = {}
+
+    def close(self) -> None:
+        if self._http:
+            self._http.close()
+            self._http = None
+
+    def _exchange(self, packed: Packed) -> Packed:
+        body = frame(packed)[HEADER_BYTES:]
+        connection = self._http = self._http or self._open()
+        try:
+            connection.request("POST", CALL_PATH, body, self._headers)
+            response = connection.getresponse()
+            reply = response.read()
+        except (OSError, http.client.HTTPException) as error:
+            self.close()
+            raise Refusal(f"The manager did not answer ({error}). Try again in a moment.", "unavailable") from None
+        except BaseException:
+            self.close()
+            raise
+        if response.will_close:
+            self.close()
+        if response.status != 200:
+            raise Refusal(reply.decode(errors="replace"), "unavailable" if response.status == 503 else "denied")
+        return unframe(reply)
+
+    def _open(self) -> http.client.HTTPConnection:
+        failures = []
+        for address in self._addresses():
+            try:
+                return self._verify(address)
+            except OSError as error:
+                failures.append(f"{show_address(address)} ({error.strerror or error})")
+        remedy = "Check the address, and run 'kuntur status' on that machine."
+        raise Refusal(f"No manager answers at {' or '.join(failures)}. {remedy}", "unavailable")
+
+    def _addresses(self) -> list[Address]:
+        if self._pool is not None:
+            return [parse_address(self._pool, self._config.integer("COLLECTOR_PORT"))]
+        try:
+            with open(self._in_run(ADDRESS_FILE)) as file:
+                return [parse_address(file.read())]
+        except FileNotFoundError:
+            return manager_addresses(self._config)
+
+    def _verify(self, address: Address) -> http.client.HTTPConnection:
+        """Connect with the first credential under which the manager's certificate is good."""
+        detail = "nothing here says which authority to trust"
+        for token, context, name in self._credentials(address[0]):
+            with socket.create_connection(address, _DIAL_SECONDS) as plain:
+                plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                try:
+                    secured = context.wrap_socket(plain, server_hostname=name)
+                except ssl.SSLCertVerificationError as error:
+                    detail = error.verify_message
+                    continue
+            secured.settimeout(REPLY_SECONDS)
+            connection = http.client.HTTPConnection(*address)
+            # It must never reconnect by itself, which would be without TLS.
+            connection.auto_open = 0
+            connection.sock = secured
+            self._headers = {VERSION_HEADER: str(PROTOCOL_VERSION)}
+            if token:
+                self._headers["Authorization"] = f"Bearer {token}"
+            self._was_reached = True
+            return connection
+        raise Refusal(
+            f"You hold no token of the pool at {show_address(address)}, so its certificate cannot be trusted "
+            f"({detail}). Get one with 'kuntur token' on that manager, and save it in "
+            f"{token_folders(self._config)[0]}.",
+            "denied",
+        )
+
+    def _credentials(self, host: str) -> Iterator[tuple[str, ssl.SSLContext, str]]:
+        """Each token with the means to check the manager that issued it, then those for a caller with no token."""
+        for held in [self._held] if self._held else self._tokens():
+            yield held.token, tls.manager_context(self._config, held.claims), held.claims.manager
+        if self._held:
+            return
+        if os.access(self._in_run(AUTHORITY_FILE), os.R_OK):
+            context = tls.client_context()
+            context.load_verify_locations(self._in_run(AUTHORITY_FILE))
+            yield "", context, MANAGER_NAME
+        yield "", tls.site_context(self._config), host
+
+    def _tokens(self) -> list[Held]:
+        held, _ = find_tokens(self._config)
+        if os.access(self._in_run(OWNER_TOKEN_FILE), os.R_OK):
+            held += read_tokens(self._in_run(OWNER_TOKEN_FILE))[0]
+        known = [one for one in held if one.claims.kind in _PREFERENCE]
+        return sorted(known, key=lambda one: (one.claims.has_expired, _PREFERENCE.index(one.claims.kind)))
+
+    def _in_run(self, name: str) -> str:
+        return os.path.join(self._config.path("RUN"), name)

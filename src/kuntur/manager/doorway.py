@@ -1,0 +1,98 @@
+"""Accepting connections to the manager's port, within limits that keep one client from crowding out the rest."""
+
+import asyncio
+import logging
+import socket
+import ssl
+from collections import Counter
+from collections.abc import Callable
+
+MAX_VISITORS = 4096
+MAX_VISITORS_PER_ADDRESS = 256
+"""A visitor is a connection that is not a daemon's link."""
+IDLE_SECONDS = 20.0
+"""A visitor has this long for its TLS handshake, and as long again for each request to arrive."""
+
+_log = logging.getLogger(__name__)
+
+
+class Doorway:
+    def __init__(self, listener: socket.socket, tls: ssl.SSLContext, handler: Callable[[], asyncio.Protocol]) -> None:
+        self._listener = listener
+        self._tls = tls
+        self._handler = handler
+        self._counts: Counter[str] = Counter()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._visits: dict[asyncio.BaseTransport, _Visit] = {}
+
+    async def admit(self) -> None:
+        """Accept connections until cancelled."""
+        loop = asyncio.get_running_loop()
+        self._listener.setblocking(False)
+        while True:
+            try:
+                connection, (address, *_) = await loop.sock_accept(self._listener)
+            except OSError as error:
+                _log.warning("Cannot accept a connection: %s", error)
+                await asyncio.sleep(0.5)
+                continue
+            if len(self._tasks) >= MAX_VISITORS or self._counts[address] >= MAX_VISITORS_PER_ADDRESS:
+                connection.close()
+                continue
+            self._counts[address] += 1
+            task = asyncio.create_task(self._host(connection, address))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+
+    def is_served(self, transport: asyncio.BaseTransport | None, is_served: bool) -> None:
+        """A visitor that waits for its answer is not idle."""
+        if transport and (visit := self._visits.get(transport)):
+            visit.idle.reschedule(None if is_served else asyncio.get_running_loop().time() + IDLE_SECONDS)
+
+    def let_stay(self, transport: asyncio.BaseTransport | None) -> None:
+        """The connection has become a link."""
+        if transport and (visit := self._visits.pop(transport, None)):
+            visit.is_over.set()
+
+    async def _host(self, connection: socket.socket, address: str) -> None:
+        visit, transport = _Visit(self._handler()), None
+        try:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            async with visit.idle:
+                loop = asyncio.get_running_loop()
+                transport, _ = await loop.connect_accepted_socket(lambda: visit, connection, ssl=self._tls)
+                self._visits[transport] = visit
+                await visit.is_over.wait()
+        except OSError as error:
+            _log.debug("Dropped a connection from %s: %r", address, error)
+        finally:
+            if transport and self._visits.pop(transport, None):
+                transport.abort()
+            self._counts[address] -= 1
+            if not self._counts[address]:
+                del self._counts[address]
+
+
+class _Visit(asyncio.Protocol):
+    """Stands between a connection and its HTTP handler, to learn when it ends."""
+
+    def __init__(self, handler: asyncio.Protocol) -> None:
+        self.idle = asyncio.timeout(IDLE_SECONDS)
+        self.is_over = asyncio.Event()
+        self._handler = handler
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._handler.connection_made(transport)
+
+    def data_received(self, data: bytes) -> None:
+        self._handler.data_received(data)
+
+    def pause_writing(self) -> None:
+        self._handler.pause_writing()
+
+    def resume_writing(self) -> None:
+        self._handler.resume_writing()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.is_over.set()
+        self._handler.connection_lost(error)

@@ -1,0 +1,105 @@
+"""One daemon's link to the manager: what its token lets it say, and for whom it may speak."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import msgspec
+
+from kuntur.config import Config
+from kuntur.manager.authority import Authority, KnownCaller
+from kuntur.protocol.access import AccessHello
+from kuntur.protocol.link import OnAsk, Screen
+from kuntur.protocol.message import Caller, Message, Refusal, Request
+from kuntur.protocol.work import SlotsChanged, WorkerHello
+from kuntur.security.claims import OWN, Claims
+from kuntur.security.policy import Policy
+from kuntur.security.rules import Party
+
+LEVEL_OF_ROLE = {
+    "worker": "ADVERTISE_STARTD",
+    "access": "ADVERTISE_SCHEDD",
+    "local": "ADVERTISE_SCHEDD",
+    "master": "ADVERTISE_MASTER",
+}
+_INTRODUCTIONS = (WorkerHello, AccessHello, SlotsChanged)
+
+Dispatch = Callable[[KnownCaller, Request[Any], OnAsk], Awaitable[Message]]
+
+
+class Membership(Screen):
+    def __init__(self, role: str, party: Party, authority: Authority, dispatch: Dispatch) -> None:
+        assert party.claims
+        self.role = role
+        self.party = party
+        self.claims: Claims = party.claims
+        self.on_refusal: Callable[[str], None] = lambda reason: None
+        self._authority = authority
+        self._dispatch = dispatch
+        self._access_point = ""
+        self._home_policy: Policy | None = None
+
+    def refusal(self) -> str:
+        """Why this daemon may not be, or stay, in the pool."""
+        policy = self._authority.policy
+        refusal = policy.refusal(self.party, LEVEL_OF_ROLE[self.role])
+        if refusal and self.role == "master":
+            # A machine that may join may also be administered, unless a rule says otherwise.
+            may_join = not all(policy.refusal(self.party, LEVEL_OF_ROLE[role]) for role in ("worker", "access"))
+            if may_join and not policy.allow["ADVERTISE_MASTER"][1] and not policy.deny["ADVERTISE_MASTER"][1]:
+                return ""
+        return refusal
+
+    def message(self, message: Message) -> bool:
+        if type(message) in _INTRODUCTIONS:
+            try:
+                self._check_introduction(message)
+            except Refusal as refusal:
+                self.on_refusal(str(refusal))
+                raise
+        return True
+
+    async def answer(self, caller: Caller | None, request: Request[Any], on_ask: OnAsk) -> Message:
+        if caller is not None:
+            return await self._dispatch(self._vouch(caller, request), request, on_ask)
+        if request.needs != "DAEMON":
+            raise Refusal(f"{self.claims.identity} may not ask {type(request).__name__} in its own name.", "denied")
+        return await on_ask(None, request)
+
+    def _check_introduction(self, message: Message) -> None:
+        if isinstance(message, AccessHello) and self.role == "access":
+            self._claim_access_point(message.name)
+            try:
+                self._home_policy = Policy(Config.from_wire(msgspec.msgpack.decode(message.config), "SCHEDD"))
+            except (KeyError, TypeError, ValueError) as error:
+                raise Refusal(f"The config of {message.name} is malformed: {error!r}.") from None
+        elif isinstance(message, WorkerHello) and self.role == "local" and message.access_point and not message.slots:
+            self._claim_access_point(message.access_point)
+        elif not (
+            (isinstance(message, WorkerHello) and self.role == "worker" and not message.access_point)
+            or (isinstance(message, SlotsChanged) and (self.role == "worker" or not message.slots))
+        ):
+            raise Refusal(f"{self.claims.identity} joined as a {self.role}, and this hello is not one's.", "denied")
+
+    def _claim_access_point(self, name: str) -> None:
+        self._authority.claim_access_point(name, self.claims)
+        self._access_point = name
+
+    def _vouch(self, caller: Caller, request: Request[Any]) -> KnownCaller:
+        identity, is_own = self.claims.identity, self.claims.kind == OWN
+        if self.role != "access" or not self._access_point:
+            raise Refusal(f"{identity} may not speak for {caller.user}: only an access point vouches.", "denied")
+        if not is_own and caller.user.rpartition("@")[2].lower() != self.claims.domain.lower():
+            raise Refusal(
+                f"The access point's token, of {identity}, vouches only for users of {self.claims.domain}, "
+                f"and not for {caller.user}. Issue one with 'kuntur token access --domain' and its UID_DOMAIN.",
+                "denied",
+            )
+        is_root = caller.is_administrator
+        party = Party(caller.user, self.party.place, is_vouched=True, is_owner=is_root and is_own)
+        # Root on another machine rules that machine's queue, and no other.
+        selection = getattr(request, "selection", None)
+        is_at_home = selection is None or selection.access_point in ("", self._access_point)
+        is_administrator = (is_root and is_at_home) or not self._authority.policy.refusal(party, "ADMINISTRATOR")
+        return KnownCaller(
+            caller.user, self._access_point, is_administrator, party=party, home_policy=self._home_policy
+        )

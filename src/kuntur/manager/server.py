@@ -1,0 +1,231 @@
+"""The manager's one port. Daemons open links on it, and commands make calls, all over TLS and with a token."""
+
+import asyncio
+import logging
+import resource
+import socket
+import ssl
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from aiohttp import web
+
+from kuntur.daemon import Daemon
+from kuntur.errors import KunturError
+from kuntur.manager.authority import KnownCaller
+from kuntur.manager.doorway import IDLE_SECONDS, Doorway
+from kuntur.manager.machines import Machines
+from kuntur.manager.membership import LEVEL_OF_ROLE, Membership
+from kuntur.protocol.addresses import CALL_PATH, LINK_PATH, VERSION_HEADER
+from kuntur.protocol.admin import ListMachines, MachineNames, MasterRequest, Permission, Ping
+from kuntur.protocol.frames import HEADER_BYTES, frame, unframe
+from kuntur.protocol.jobs import ReserveCluster, Submit
+from kuntur.protocol.link import MAX_BATCH_BYTES, Link, OnAsk, Peer, respond
+from kuntur.protocol.message import MAX_MESSAGE_BYTES, PROTOCOL_VERSION, Message, Refusal, Request
+from kuntur.protocol.supervision import Dismissed, ServerCertificate
+from kuntur.protocol.websocket import HEARTBEAT_SECONDS, WebSocketTransport
+from kuntur.security import tls
+from kuntur.security.certificates import server_certificate
+from kuntur.security.claims import ACCESS_NAME, MANAGER_NAME, OWN
+from kuntur.security.policy import LEVELS
+from kuntur.security.rules import ANONYMOUS, Party
+from kuntur.security.tokens import BadToken, verify
+
+if TYPE_CHECKING:
+    from kuntur.manager.manager import Manager
+
+MAX_LINKS = 30_000
+MAX_CALLS_PER_CALLER = 32
+MAX_READER_BYTES = 2**20
+"""The longest request from a caller who may not write."""
+
+_log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def serve(daemon: Daemon, manager: "Manager") -> AsyncIterator[None]:
+    """Keep the port open."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    port = _Port(daemon, manager)
+    application = web.Application(client_max_size=MAX_MESSAGE_BYTES)
+    application.add_routes([web.get(LINK_PATH + "/{role}", port.link), web.post(CALL_PATH, port.call)])
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.2, auto_decompress=False)
+    await runner.setup()
+    assert runner.server
+    listener = socket.socket(fileno=daemon.setup.listener)
+    listener.set_inheritable(False)
+    port.doorway = Doorway(listener, port.tls, runner.server)
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(port.doorway.admit()), group.create_task(port.renew_certificates())]
+            yield
+            for task in tasks:
+                task.cancel()
+    finally:
+        await port.close_links()
+        await runner.cleanup()
+
+
+class _Port:
+    doorway: Doorway
+
+    def __init__(self, daemon: Daemon, manager: "Manager") -> None:
+        self._daemon = daemon
+        self._manager = manager
+        self._authority = manager.authority
+        self._machines = Machines(daemon)
+        self._reviews: dict[Link, asyncio.Event] = {}
+        self._calls: Counter[tuple[str, str]] = Counter()
+        self.tls = tls.server_context()
+        self.tls.sni_callback = self._choose_certificate
+        self._reconfigure()
+        daemon.on_reconfig(self._reconfigure)
+
+    async def link(self, request: web.Request) -> web.StreamResponse:
+        role, party = request.match_info["role"], await self._identify(request)
+        if role not in LEVEL_OF_ROLE:
+            raise web.HTTPNotFound(text="This version of Kuntur has no such role.")
+        if party.claims is None:
+            raise _refuse(self._authority.policy.refusal(party, LEVEL_OF_ROLE[role]))
+        member = Membership(role, party, self._authority, self._dispatch)
+        if refusal := member.refusal():
+            raise _refuse(refusal)
+        if len(self._reviews) >= MAX_LINKS:
+            raise web.HTTPServiceUnavailable(text=f"The manager has {MAX_LINKS} links, which is its limit.")
+        websocket = web.WebSocketResponse(heartbeat=HEARTBEAT_SECONDS, max_msg_size=MAX_BATCH_BYTES, compress=False)
+        await websocket.prepare(request)
+        self.doorway.let_stay(request.transport)
+        peer = Peer(party.identity, "worker" if role == "local" else role, party.place.addresses[0])
+        await self._attend(Link(WebSocketTransport(websocket), peer, member), member)
+        return websocket
+
+    async def call(self, request: web.Request) -> web.Response:
+        party = await self._identify(request)
+        key = party.identity, party.place.addresses[0]
+        if self._calls[key] >= MAX_CALLS_PER_CALLER:
+            raise web.HTTPServiceUnavailable(text=f"You have {MAX_CALLS_PER_CALLER} calls open, which is the limit.")
+        limit = MAX_READER_BYTES if self._authority.policy.refusal(party, "WRITE") else MAX_MESSAGE_BYTES
+        if request.content_length is None or request.content_length > limit:
+            raise web.HTTPBadRequest(text=f"A call from {party.identity} must state a length of {limit} bytes or less.")
+        self._calls[key] += 1
+        try:
+            self.doorway.is_served(request.transport, True)
+            async with asyncio.timeout(IDLE_SECONDS + request.content_length / 2**17):
+                packed = unframe(await request.read())
+            is_administrator = not self._authority.policy.refusal(party, "ADMINISTRATOR")
+            caller = KnownCaller(party.identity, "", is_administrator, party=party)
+            reply = await respond(packed, lambda asked: self._dispatch(caller, asked, self._manager.answer))
+            return web.Response(body=frame(reply)[HEADER_BYTES:], content_type="application/msgpack")
+        except (Refusal, OSError) as error:
+            raise web.HTTPBadRequest(text=str(error) or "The request came too slowly.") from None
+        finally:
+            self.doorway.is_served(request.transport, False)
+            self._calls[key] -= 1
+            if not self._calls[key]:
+                del self._calls[key]
+
+    async def renew_certificates(self) -> None:
+        while True:
+            # A short sleep, by the wall clock, also serves a machine that was suspended or whose clock was set.
+            await asyncio.sleep(min(self._lifetime / 10, 60))
+            if time.time() > self._renew_at:
+                self._renew()
+
+    async def close_links(self) -> None:
+        links = list(self._reviews)
+        for link in links:
+            link.close()
+        await asyncio.gather(*(link.closed() for link in links))
+
+    async def _identify(self, request: web.Request) -> Party:
+        if (version := request.headers.get(VERSION_HEADER)) != str(PROTOCOL_VERSION):
+            raise web.HTTPBadRequest(
+                text=f"This manager speaks version {PROTOCOL_VERSION} of Kuntur's protocol, not {version!a:.20}."
+            )
+        address = (request.remote or "0.0.0.0").removeprefix("::ffff:")
+        claims = None
+        if header := request.headers.get("Authorization"):
+            try:
+                claims = verify(self._authority.keys, header.removeprefix("Bearer "))
+            except BadToken as error:
+                raise _refuse(f"{ANONYMOUS} at {address} is refused. {error}") from None
+        elif not self._daemon.is_shared:
+            raise _refuse(f"{ANONYMOUS} at {address} is refused: a personal pool answers only those with a token.")
+        return Party(claims.identity if claims else ANONYMOUS, await self._authority.place(address), claims)
+
+    async def _dispatch(self, caller: KnownCaller, request: Request[Any], otherwise: OnAsk) -> Message:
+        if isinstance(request, Ping):
+            if request.level not in LEVELS:
+                raise Refusal(f"{request.level[:40]} is not one of the permissions {', '.join(LEVELS)}.")
+            return Permission(caller.user, self._authority.policy.refusal(caller.party, request.level))
+        if isinstance(request, MasterRequest | ListMachines):
+            self._authority.check(caller, request.needs)
+            if isinstance(request, ListMachines):
+                return MachineNames(self._machines.names())
+            return await self._machines.pass_on(caller, request)
+        if isinstance(request, ReserveCluster | Submit) and caller.name == self._daemon.setup.account_name != "":
+            raise Refusal(f"{caller.user} is the manager's own account, which runs no jobs.", "denied")
+        return await otherwise(caller, request)
+
+    async def _attend(self, link: Link, member: Membership) -> None:
+        member.on_refusal = lambda reason: link.send(Dismissed(reason))
+        self._reviews[link] = asyncio.Event()
+        if member.role == "access":
+            link.send(ServerCertificate(self._certificate(ACCESS_NAME)))
+        reviewing = asyncio.create_task(self._review(link, member))
+        try:
+            await (self._machines if member.role == "master" else self._manager).attend(link)
+        finally:
+            reviewing.cancel()
+            del self._reviews[link]
+            link.close()
+            await link.closed()
+
+    async def _review(self, link: Link, member: Membership) -> None:
+        """Close the link when its token expires, or a new config or a revocation shuts it out."""
+        due, expires_at = self._reviews[link], member.claims.expires_at
+        while not (refusal := member.refusal()):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(due.wait(), expires_at and min(expires_at - time.time() + 0.01, 3600))
+            due.clear()
+            if member.claims.kind != OWN:
+                member.party = Party(link.peer.identity, await self._authority.place(link.peer.address), member.claims)
+            if member.role == "access":
+                link.send(ServerCertificate(self._certificate(ACCESS_NAME)))
+        _log.warning("%s", refusal)
+        link.send(Dismissed(refusal))
+        link.close()
+
+    def _reconfigure(self) -> None:
+        self._lifetime = max(self._daemon.config.integer("SERVER_CERTIFICATE_LIFETIME"), 1)
+        self._site_tls = None
+        if pem := self._daemon.settings.site_certificate:
+            self._site_tls = tls.server_context()
+            try:
+                tls.present(self._site_tls, pem)
+            except ssl.SSLError as error:
+                raise KunturError(f"The site's certificate cannot be used: {error}") from None
+        self._renew()
+
+    def _renew(self) -> None:
+        tls.present(self.tls, self._certificate(MANAGER_NAME))
+        self._renew_at = time.time() + self._lifetime / 3
+        for due in self._reviews.values():
+            due.set()
+
+    def _certificate(self, name: str) -> str:
+        keys = self._authority.keys
+        return server_certificate(keys.authority, keys.authority_key, name, self._lifetime)
+
+    def _choose_certificate(self, connection: ssl.SSLSocket | ssl.SSLObject, name: str | None, _: object) -> None:
+        if self._site_tls and name != MANAGER_NAME:
+            connection.context = self._site_tls
+
+
+def _refuse(reason: str) -> web.HTTPForbidden:
+    _log.warning("%s", reason)
+    return web.HTTPForbidden(text=reason)

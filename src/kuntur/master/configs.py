@@ -1,0 +1,55 @@
+"""The config as each daemon of this machine reads it, checked before any of them gets it."""
+
+import msgspec
+
+from kuntur.config import Config, load_config
+from kuntur.config.check import require_safeguards
+from kuntur.master.credentials import site_certificate
+from kuntur.master.logfiles import log_limit
+from kuntur.master.roles import MANAGER, Role, listed_roles
+from kuntur.protocol.addresses import listen_host
+from kuntur.protocol.supervision import Settings
+from kuntur.security.ledger import Ledger
+from kuntur.security.policy import Policy
+
+_INTERVALS = (
+    "MASTER_BACKOFF_CEILING",
+    "MASTER_CHECK_NEW_EXEC_INTERVAL",
+    "MASTER_NEW_BINARY_DELAY",
+    "SHUTDOWN_GRACEFUL_TIMEOUT",
+    "SHUTDOWN_FAST_TIMEOUT",
+)
+
+
+class Configs:
+    """Making one raises InputError if a file is broken."""
+
+    def __init__(self) -> None:
+        self.master = self._load("MASTER")
+        require_safeguards(self.master)
+        self.roles = listed_roles(self.master)
+        self._daemons = {name: self._load(name) for name in {role.subsystem for role in self.roles}}
+        self.policy = Policy(self.master)
+        # A bad value must come to light now, and not in the middle of a shutdown.
+        for knob in _INTERVALS:
+            self.master.integer(knob)
+        log_limit(self.master)
+        listen_host(self.master)
+        self._site_certificate = ""
+        self._revoked: list[str] = []
+        if MANAGER in self.roles:
+            self._site_certificate = site_certificate(self.master)
+            self.read_revocations()
+
+    def of(self, subsystem: str) -> Config:
+        return self._daemons.get(subsystem) or self.master.for_subsystem(subsystem)
+
+    def read_revocations(self) -> None:
+        self._revoked = Ledger(self.master).revoked()
+
+    def settings_for(self, role: Role) -> Settings:
+        wire = msgspec.Raw(msgspec.msgpack.encode(self.of(role.subsystem).to_wire()))
+        return Settings(wire, self._revoked, self._site_certificate) if role is MANAGER else Settings(wire)
+
+    def _load(self, subsystem: str) -> Config:
+        return load_config(subsystem)

@@ -1,0 +1,100 @@
+"""The master's process, from taking its folders to its exit or its restart."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable
+
+from kuntur.config.check import check_config
+from kuntur.daemon.logs import log_to, set_verbosity
+from kuntur.daemon.names import machine_names
+from kuntur.master import credentials, home, logfiles
+from kuntur.master.configs import Configs
+from kuntur.master.control import Control
+from kuntur.master.requests import Requests
+from kuntur.master.roles import ROLES, unknown_daemons
+from kuntur.master.supervisor import Supervisor
+from kuntur.protocol.admin import MasterHello
+from kuntur.protocol.link import Link
+from kuntur.version import VERSION
+
+_STOP_SIGNALS = {signal.SIGTERM: "graceful", signal.SIGQUIT: "fast", signal.SIGINT: "fast"}
+_SIGNALS = {*_STOP_SIGNALS, signal.SIGHUP}
+_ROTATE_SECONDS = 20
+_log = logging.getLogger(__name__)
+
+
+def run_master(restart_command: list[str], logs_to_terminal: bool, on_started: Callable[[], None]) -> None:
+    """Run until shut down. What keeps the master from starting is raised, before `on_started` is called."""
+    # Signals wait until there is a pool to shut down.
+    signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+    os.umask(0o022)
+    configs = Configs()
+    home.make_folders(configs.master)
+    home.take_locks(configs.master)
+    with logfiles.open_log(configs.master, logfiles.MASTER_LOG) as log:
+        log_to(logging.StreamHandler(open(os.dup(log.fileno()), "a", errors="backslashreplace")))  # noqa: SIM115
+    terminal = logging.StreamHandler()
+    terminal.setLevel(logging.DEBUG if logs_to_terminal else logging.ERROR)
+    log_to(terminal)
+    set_verbosity(configs.master, "MASTER")
+    _log.info("Kuntur %s: the master starts as process %d.", VERSION, os.getpid())
+    if asyncio.run(_supervise(configs, on_started)) == "restart":
+        _log.info("Restarting.")
+        os.execv(sys.executable, restart_command)
+    _log.info("The master has stopped.")
+
+
+async def _supervise(configs: Configs, on_started: Callable[[], None]) -> str:
+    supervisor = Supervisor(configs)
+    requests = Requests(supervisor)
+    supervisor.answer_manager = requests.from_manager
+    loop = asyncio.get_running_loop()
+    for number, mode in _STOP_SIGNALS.items():
+        loop.add_signal_handler(number, supervisor.shut_down, mode)
+    loop.add_signal_handler(signal.SIGHUP, lambda: supervisor.in_background(supervisor.reconfigure()))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
+    await supervisor.start()
+    control = await Control(requests.from_socket).open(supervisor.config.path("RUN"), supervisor.is_shared)
+    on_started()
+    supervisor.in_background(_report_on_config(supervisor))
+    supervisor.in_background(_rotate_logs(supervisor))
+    if not supervisor.has_manager:
+        supervisor.in_background(_stay_in_reach(supervisor, requests))
+    ending = await supervisor.ending
+    signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+    credentials.withdraw(supervisor.config)
+    control.close()
+    return ending
+
+
+async def _report_on_config(supervisor: Supervisor) -> None:
+    await supervisor.settled()
+    for finding in check_config(supervisor.config):
+        _log.warning("%s", finding)
+    for name in unknown_daemons(supervisor.config):
+        _log.warning("Kuntur has no daemon %s, so its place in DAEMON_LIST has no effect.", name)
+
+
+async def _rotate_logs(supervisor: Supervisor) -> None:
+    while True:
+        for name in (logfiles.MASTER_LOG, *(role.log for role in ROLES)):
+            try:
+                logfiles.rotate(supervisor.config, name)
+            except OSError as error:
+                _log.warning("Cannot rotate %s: %s", name, error)
+        await asyncio.sleep(_ROTATE_SECONDS)
+
+
+async def _stay_in_reach(supervisor: Supervisor, requests: Requests) -> None:
+    """Keep a link to the manager, over which commands with -name arrive. This machine opens no port for them."""
+    from kuntur.daemon.dialer import Dialer
+
+    async def session(link: Link) -> None:
+        credentials.publish_authorities(supervisor.config)
+        link.send(MasterHello(machine_names(supervisor.config)))
+        await link.serve(lambda messages: None, requests.from_manager)
+
+    await Dialer("master", lambda: supervisor.config, lambda trouble: None).stay_connected(session)

@@ -1,0 +1,85 @@
+"""What administrators ask of a machine's master, on its socket or by way of the manager."""
+
+from typing import Literal
+
+import msgspec
+
+from kuntur.protocol.message import Done, Message, Reply, Request
+
+MASTER_SOCKET = "master.sock"
+"""In the folder that RUN names."""
+
+
+class MasterRequest(Request[Reply], kw_only=True):
+    machine: str = ""
+    """For the manager: the name of the machine, or of one of its daemons or slots, to pass the request to."""
+
+
+class Reconfigure(MasterRequest[Done]):
+    """Read the config again. It is answered once every daemon has taken it, or has kept the old one."""
+
+
+class RefreshRevocations(MasterRequest[Done]):
+    """Tell the manager of the tokens that have been revoked."""
+
+
+class Switch(MasterRequest[Done]):
+    """Answered when the change has begun."""
+
+    action: Literal["on", "off", "restart"]
+    daemons: list[str] = []
+    """Names as in DAEMON_LIST. With none: all but the master, and for a restart the master too."""
+    mode: Literal["peaceful", "graceful", "fast"] = "graceful"
+
+
+class DaemonFacts(msgspec.Struct):
+    role: str
+    state: str
+    """starting, running, stopping, waiting (to be started again) or off"""
+    pid: int
+    failures: int
+    trouble: str
+    log: str
+
+
+class MasterFacts(Message):
+    name: str
+    pid: int
+    version: str
+    started_at: float
+    is_shared: bool
+    manager_at: str
+    daemons: list[DaemonFacts]
+
+
+class DescribeMaster(MasterRequest[MasterFacts]):
+    needs = "READ"
+    when_settled: bool = False
+    """Wait until each daemon is running, or has failed."""
+
+
+class MasterHello(Message):
+    """Opens a master's link to the manager, and is sent again after a reconfig."""
+
+    names: list[str]
+    """The machine's own name first, then those of its daemons."""
+
+
+class MachineNames(Message):
+    names: list[str]
+
+
+class ListMachines(Request[MachineNames]):
+    needs = "READ"
+
+
+class Permission(Message):
+    identity: str
+    refusal: str = ""
+
+
+class Ping(Request[Permission]):
+    """Whether the caller has the permission `level`, and as whom they are seen. Anyone may ask."""
+
+    needs = "ALLOW"
+    level: str

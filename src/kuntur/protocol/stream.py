@@ -1,0 +1,34 @@
+"""A link's batches on a local socket, between the master and a daemon that it started."""
+
+import asyncio
+import socket
+
+from kuntur.protocol.frames import HEADER_BYTES
+
+
+class StreamTransport:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader = reader
+        self._writer = writer
+
+    @classmethod
+    async def open(cls, channel: socket.socket) -> "StreamTransport":
+        return cls(*await asyncio.open_unix_connection(sock=channel))
+
+    def post(self, body: bytes) -> None:
+        if self._writer.is_closing():
+            raise ConnectionResetError("the socket is closed")
+        self._writer.write(len(body).to_bytes(HEADER_BYTES) + body)
+
+    async def send(self, batch: bytes) -> None:
+        self.post(batch)
+        await self._writer.drain()
+
+    async def receive(self) -> bytes | None:
+        try:
+            return await self._reader.readexactly(int.from_bytes(await self._reader.readexactly(HEADER_BYTES)))
+        except (asyncio.IncompleteReadError, OSError):
+            return None
+
+    def close(self) -> None:
+        self._writer.close()

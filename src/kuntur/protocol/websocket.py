@@ -1,0 +1,33 @@
+"""A link's batches on a TLS WebSocket, between the manager and the daemons that dial it."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from aiohttp import ClientWebSocketResponse, WSMsgType
+
+if TYPE_CHECKING:
+    from aiohttp.web import WebSocketResponse
+
+HEARTBEAT_SECONDS = 30.0
+"""After this much silence a ping is sent, and a peer that leaves it unanswered for half as long is dropped."""
+
+_CLOSE_SECONDS = 1
+
+
+class WebSocketTransport:
+    def __init__(self, socket: ClientWebSocketResponse | WebSocketResponse) -> None:
+        self._socket = socket
+        self._closing: asyncio.Task[object] | None = None
+
+    async def send(self, batch: bytes) -> None:
+        await self._socket.send_bytes(batch)
+
+    async def receive(self) -> bytes | None:
+        message = await self._socket.receive()
+        return message.data if message.type is WSMsgType.BINARY else None
+
+    def close(self) -> None:
+        self._closing = self._closing or asyncio.create_task(self._socket.close())
+        asyncio.get_running_loop().call_later(_CLOSE_SECONDS, self._closing.cancel)

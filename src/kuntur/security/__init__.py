@@ -1,0 +1,1 @@
+"""Who is who, and who may do what: the pool's certificate authority, its tokens, and the ALLOW and DENY rules."""

@@ -1,0 +1,100 @@
+"""One entry of an ALLOW or DENY list, and the party that it is matched against."""
+
+import fnmatch
+import ipaddress
+import re
+import socket
+from collections.abc import Iterable
+
+import msgspec
+
+from kuntur.errors import KunturError
+from kuntur.security.claims import Claims
+
+ANONYMOUS = "unauthenticated@unmapped"
+
+_Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+
+
+class Place(msgspec.Struct, frozen=True):
+    """Where a connection comes from."""
+
+    addresses: tuple[str, ...]
+    names: tuple[str, ...] = ()
+    """Host names, in lower case, that lead back to one of the addresses."""
+
+
+class Party(msgspec.Struct, frozen=True):
+    """Someone who wants a permission."""
+
+    identity: str
+    place: Place
+    claims: Claims | None = None
+    """Those of the party's own token."""
+    is_vouched: bool = False
+    """The kernel named this user: to an access point, or to a master."""
+    is_owner: bool = False
+    """Root or the pool's owner, on the machine that decides. They can rewrite the rules, so none applies to them."""
+    alias: str = ""
+    """A second identity: HTCondor's configs call a machine's root `condor`."""
+
+
+class Rule:
+    """`user@domain/host`, either half alone, with * for any text. A host may be an address or a network."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        user, slash, host = text.partition("/")
+        if not slash and "@" in text:
+            host = "*"
+        elif not slash or _network(text):
+            user, host = "*", text
+        if text.startswith("+") or not (user and host):
+            raise KunturError(f"{text!r} is not an identity, a host or a network")
+        self._network = _network(host)
+        if "/" in host and not self._network:
+            raise KunturError(f"{host!r} is not a network")
+        name, _, domain = user.partition("@")
+        self._user = _pattern(f"{name}@{domain.lower() or '*'}")
+        self.host = host.lower().removesuffix(".")
+        self._host = _pattern(self.host)
+        self.is_by_name = not self._network and not re.fullmatch(r"[\d.*]+|[\da-f*]*:[\da-f:*]*", self.host)
+        self.names_identity = bool(user.strip("*@"))
+
+    def matches(self, party: Party) -> bool:
+        names = (identity.rpartition("@") for identity in (party.identity, party.alias) if identity)
+        if not any(self._user.match(f"{name}@{domain.lower()}") for name, _, domain in names):
+            return False
+        if self._network:
+            return any(ipaddress.ip_address(address) in self._network for address in party.place.addresses)
+        # A name such as 10.0.example.org must not pass for the addresses 10.0.*
+        return any(map(self._host.match, party.place.names if self.is_by_name else party.place.addresses))
+
+
+def locate(address: str, hosts: Iterable[str]) -> Place:
+    """Ask the resolver, which blocks, for the names of `address`: its own, and those among `hosts`."""
+    try:
+        name, aliases, _ = socket.gethostbyaddr(address)
+        candidates = {name, *aliases}
+    except OSError:
+        candidates = set()
+    candidates.update(host for host in hosts if "*" not in host)
+    return Place((address,), tuple(name.lower() for name in candidates if address in _addresses(name)))
+
+
+def _addresses(name: str) -> set[object]:
+    try:
+        return {entry[4][0] for entry in socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)}
+    except (OSError, UnicodeError):
+        return set()
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(fnmatch.translate(text.replace("[", "[[]").replace("?", "[?]")))
+
+
+def _network(text: str) -> _Network | None:
+    try:
+        return ipaddress.ip_network(text.replace("[", "").replace("]", ""), strict=False)
+    except ValueError:
+        return None

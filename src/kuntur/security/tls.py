@@ -1,0 +1,61 @@
+"""TLS contexts. Every client checks the server's certificate and its name."""
+
+import base64
+import os
+import ssl
+
+from kuntur.config import Config
+from kuntur.errors import KunturError
+from kuntur.security.claims import MANAGER_NAME, Claims
+
+
+def server_context() -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.minimum_version = ssl.TLSVersion.TLSv1_3
+    context.num_tickets = 0
+    return context
+
+
+def client_context() -> ssl.SSLContext:
+    """One that trusts nobody yet."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.minimum_version = ssl.TLSVersion.TLSv1_3
+    return context
+
+
+def present(context: ssl.SSLContext, pem: str) -> None:
+    """Show this certificate from the next connection on. The ssl module reads only files, so it gets one in memory."""
+    with open(os.memfd_create("certificate"), "w") as file:
+        file.write(pem)
+        file.flush()
+        context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
+
+
+def trust_pool(context: ssl.SSLContext, claims: Claims) -> None:
+    try:
+        context.load_verify_locations(cadata=base64.b64decode(claims.authority))
+    except (ValueError, ssl.SSLError):
+        raise KunturError("The certificate authority in this token is damaged. Copy the token again.") from None
+
+
+def site_context(config: Config) -> ssl.SSLContext:
+    """Trusts the authorities that the config names, or else those of the system."""
+    context = client_context()
+    file, folder = config.get("AUTH_SSL_CLIENT_CAFILE"), config.get("AUTH_SSL_CLIENT_CADIR")
+    if not (file or folder):
+        context.load_default_certs()
+        return context
+    try:
+        context.load_verify_locations(file, folder)
+    except OSError as error:
+        raise KunturError(f"AUTH_SSL_CLIENT_CAFILE names {file}, which holds no certificates: {error}") from None
+    return context
+
+
+def manager_context(config: Config, claims: Claims) -> ssl.SSLContext:
+    """Accepts only the manager of the pool that issued a token, so that the token is shown to no other."""
+    if claims.manager != MANAGER_NAME:
+        return site_context(config)
+    context = client_context()
+    trust_pool(context, claims)
+    return context
