@@ -76,6 +76,23 @@ class Expr:
             return self._evaluate_with_care(my, target, now)[0]
         return value if type(value) is not PendingList else self._evaluate_with_care(my, target, now)[0]
 
+    def evaluate_counting(
+        self, my: ClassAd | None = None, target: ClassAd | None = None, now: float | None = None
+    ) -> tuple[Value, int]:
+        """The value and the steps that it took, which are MAX_STEPS if a limit ended it."""
+        state = State()
+        state.steps = MAX_STEPS
+        state.now = now
+        try:
+            value = (self.code or self.warm_up)(my, target, state, 0)
+        except LimitError:
+            return ERROR, MAX_STEPS
+        except RecursionError:
+            return self._evaluate_with_care(my, target, now)[0], MAX_STEPS
+        if type(value) is PendingList:
+            return self._evaluate_with_care(my, target, now)[0], MAX_STEPS
+        return value, MAX_STEPS - state.steps + sum(getattr(state, "admitted", {}).values())
+
     def limit_passed(
         self, my: ClassAd | None = None, target: ClassAd | None = None, now: float | None = None
     ) -> str | None:

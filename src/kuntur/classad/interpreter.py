@@ -7,10 +7,7 @@ from kuntur.classad.expr import Expr, PendingList
 from kuntur.classad.functions import Form, Function, find_function
 from kuntur.classad.limits import (
     CHARACTERS_PER_STEP,
-    MAX_REFERENCE_DEPTH,
     SHORT_STRING,
-    TOO_MANY_REFERENCES,
-    LimitError,
 )
 from kuntur.classad.nodes import Call, Chain, Conditional, Group, ListOf, Literal, Node, Path, Record, Reference, Unary
 from kuntur.classad.operators import BINARY, UNARY, misfit, truth
@@ -45,7 +42,7 @@ def settled(value: Value, scope: Scope) -> Value:
     """Evaluate the items of a pending list, and of those in it."""
     if not isinstance(value, PendingList):
         return value
-    home = _deeper(value.scope, scope)
+    home = value.scope.at_depth(scope.depth + 1)
     items = WrittenList()
     items.written = value.node
     scope.state.spend(_STEPS_PER_ITEM + sum(value.node.sizes()))
@@ -57,12 +54,6 @@ def settled(value: Value, scope: Scope) -> Value:
     return items
 
 
-def _deeper(home: Scope, current: Scope) -> Scope:
-    if current.depth >= MAX_REFERENCE_DEPTH:
-        raise LimitError(TOO_MANY_REFERENCES)
-    return Scope(home.ad, home.target, current.state, current.depth + 1, home.outer)
-
-
 def value_of(found: Value | Expr | None, home: Scope, current: Scope) -> Value:
     """Evaluate an attribute, found from `current`, in the scope that holds it."""
     if not isinstance(found, Expr):
@@ -70,7 +61,7 @@ def value_of(found: Value | Expr | None, home: Scope, current: Scope) -> Value:
     if home.outer is None:
         return (found.code or found.warm_up)(home.ad, home.target, current.state, current.depth + 1)
     found.admit(current.state, current.depth + 1)
-    return evaluate(found.node, _deeper(home, current))
+    return evaluate(found.node, home.at_depth(current.depth + 1))
 
 
 def _reference(node: Reference, scope: Scope) -> Value:
@@ -144,6 +135,8 @@ def _record(node: Record, scope: Scope) -> Value:
 
 def _path(node: Path, scope: Scope) -> Value:
     value = evaluate(node.base, scope)
+    if isinstance(node.base, Record) and isinstance(node.steps[0], str):  # Nesting as written is not a reference.
+        scope = scope.at_depth(scope.depth - 1)
     for step in node.steps:
         value = _select(value, step.lower(), scope) if isinstance(step, str) else _subscript(value, step, scope)
     return value
@@ -177,7 +170,7 @@ def _subscript(value: Value, subscript: Node, scope: Scope) -> Value:
     if isinstance(item, ListOf):
         return _list(item, value.scope)
     scope.state.spend(_STEPS_PER_ITEM + value.node.sizes()[index])
-    return evaluate(item, _deeper(value.scope, scope))
+    return evaluate(item, value.scope.at_depth(scope.depth + 1))
 
 
 _RULES: dict[type, Callable[[Any, Scope], Value]] = {

@@ -6,9 +6,10 @@ import re
 
 from kuntur.classad.values import from_bytes, to_bytes
 
-# The last choice takes any stray character, so that the parser can name it.
+# The last choice takes any stray character, so that the parser can name it. Groups are atomic and not
+# possessive, which Python before 3.11.5 gets wrong.
 _TOKEN = r"""(?x)
-    (?: [\ \t-\r]++ | //[^\n]*+ | /\*(?s:.*?)\*/ )*+
+    (?>(?: [\ \t-\r]++ | //[^\n]*+ | /\*(?s:.*?)\*/ )*)
     ( [A-Za-z_]\w*+
     | -?+ (?: \d++ (?:\.\d*+)? | \.\d++ ) (?:[eE][-+]?\d*+)?
     | [=!<>]= | && | \|\| | =[?!]= | >>>? | << | \?:
@@ -17,9 +18,9 @@ _TOKEN = r"""(?x)
     | . | \Z )
 """
 # In old syntax a backslash escapes only a quote, and not even the quote that ends a line.
-_OLD_QUOTED = r"""  " (?: [^"\\]++ | \\"(?!\n|\Z) | \\ )*+ "  |  ' (?: [^'\\]++ | \\'(?!\n|\Z) | \\ )*+ '  """
+_OLD_QUOTED = r"""  " (?>(?: [^"\\]++ | \\"(?!\n|\Z) | \\ )*) "  |  ' (?>(?: [^'\\]++ | \\'(?!\n|\Z) | \\ )*) '  """
 # In new syntax, neighbouring strings are one.
-_NEW_QUOTED = r"""  (?: \s*+ " (?: [^"\\]++ | \\(?s:.) )*+ " )++  |  ' (?: [^'\\]++ | \\(?s:.) )*+ '  """
+_NEW_QUOTED = r"""  (?>(?: \s*+ " (?>(?: [^"\\]++ | \\(?s:.) )*) " )+)  |  ' (?>(?: [^'\\]++ | \\(?s:.) )*) '  """
 _ESCAPES = {b"a": b"\a", b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v"}
 
 END = ""
@@ -49,7 +50,7 @@ def unquote(token: str, new_syntax: bool) -> str | None:
     elif not re.fullmatch(_NEW_QUOTED if new_syntax else _OLD_QUOTED, token, re.ASCII | re.VERBOSE):
         text = None
     elif new_syntax:
-        pieces = re.findall(rf"(?s){mark}((?:[^{mark}\\]++|\\.)*+){mark}", token)
+        pieces = re.findall(rf"(?s){mark}((?>(?:[^{mark}\\]++|\\.)*)){mark}", token)
         text = from_bytes(re.sub(rb"(?s)\\([0-3][0-7]{0,2}|[4-7][0-7]?|.)", _unescape, to_bytes("".join(pieces))))
     else:
         text = body.replace("\\" + mark, mark)

@@ -6,7 +6,8 @@ from kuntur.classad import limits
 from kuntur.classad.lexer import END, offset_of, tokenize, unquote
 from kuntur.classad.limits import ParseError
 from kuntur.classad.nodes import Call, Chain, Conditional, Group, ListOf, Literal, Node, Path, Record, Reference, Unary
-from kuntur.classad.values import ERROR, INT_MAX, INT_MIN, UNDEFINED
+from kuntur.classad.printer import time_text
+from kuntur.classad.values import ERROR, INT_MAX, INT_MIN, UNDEFINED, AbsTime
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== != =?= =!=", "< <= > >=", "<< >> >>>", "+ -", "* / %")
 _PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS, 1) for operator in operators.split()}
@@ -275,7 +276,7 @@ class Parser:
         value = read_absolute(text) if name.lower() == "abstime" else read_relative(text)
         if value is None:
             raise self._mistake(f"{name} cannot read the time")
-        return Literal(value)
+        return Literal(value) if isinstance(value, AbsTime) else Call("relTime", [Literal(time_text(value))])
 
 
 def list_node(items: list[Node]) -> Node:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _JSON = r'\s*+(?:\[\s*+[{\]]\s*+(?:["}]|\Z)|\{\s*+")'
 _NEW = r"\s*+(?:[\[{]|/[/*])"
-_ATTRIBUTE = r"(?as)([A-Za-z_][\w.]*+|'(?:\\'|[^'])++')[ \t]*+=(?!=)[ \t]*+(.*)"
+_ATTRIBUTE = r"(?as)([A-Za-z_][\w.]*+|'(?>(?:\\'|[^'])+)')[ \t]*+=(?!=)[ \t]*+(.*)"
 
 
 def parse_ads(text: str) -> Iterator[ClassAd]:
@@ -70,6 +70,8 @@ def _new_ads(text: str) -> Iterator[ClassAd]:
 def _json_ads(text: str) -> Iterator[ClassAd]:
     import json
 
+    # Only its escaped slash tells an expression from a string, so mark it with a NUL, which no string holds.
+    text = re.sub(r'(?<!\\)"\\/Expr\(', r'"\\u0000', text)
     decoder = json.JSONDecoder(strict=False, parse_int=_json_integer)
     visible = re.compile(r"[^\s,]")
     end = 0
@@ -94,8 +96,8 @@ def _json_integer(digits: str) -> int | float:
 
 
 def _json_node(data: object, depth: int) -> Node:
-    if isinstance(data, str) and data.startswith("/Expr(") and data.endswith(")/"):
-        return parse_tree(data[6:-2], new_syntax=True)
+    if isinstance(data, str) and data.startswith("\0"):
+        return parse_tree(data[1:].removesuffix(")/"), new_syntax=True)
     if isinstance(data, (str, int, float)) or data is None:
         return Literal(UNDEFINED if data is None else data)
     if depth > limits.MAX_NESTING:

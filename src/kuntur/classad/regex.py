@@ -2,13 +2,14 @@
 
 PCRE2's own match limit starts afresh at each place in the subject, and does not count the characters that a repeat
 scans. So a search runs under a small limit and is charged for the worst that the limit allows; if it needs more, the
-limit grows. Where that bound gets too dear, the search runs with a callout at each item, and pays as it goes.
+limit grows. Where that bound gets too dear, a plain pattern, which gives back all that it scans, runs as one attempt
+that the limit does measure. Any other runs with a callout at each item, and pays as it goes.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -24,12 +25,14 @@ _AUTO_CALLOUT = 0x4
 _LIMIT_ERRORS = (-47, -53, -63)  # Match limit, depth limit and heap limit.
 _HEAP_KILOBYTES = 16_000
 _MATCH_LIMITS = (16, 128, 1024, 8192, 65536)
-_DEAREST_BOUND = MAX_STEPS // 8
+_TOTAL_MATCH_LIMITS = (30_000, 300_000, 3_000_000)
+_DEAREST_BOUND = MAX_STEPS // 32
 _STEPS_PER_CALLOUT = 16
 STEPS_PER_MATCH = 8
-_SETTINGS = re.compile(rb"(?:\(\*[A-Z_]++(?:=\d++)?\))*+")
+_SETTINGS = re.compile(rb"(?>(?:\(\*[A-Z_]++(?:=\d++)?\))*)")
 _HEX_ESCAPE = re.compile(rb"(?s)\\(?:x\{0*([\da-fA-F]{1,2})\}|x([\da-fA-F]{1,2})|.)")
 _SCANS_IN_PLACE = re.compile(rb"\{\s*\d{3}|\\[1-9gkX]|P=")  # Counted repeats and back references.
+_NOT_PLAIN = re.compile(_SCANS_IN_PLACE.pattern + rb"|\(\*|\(\?(?![ims]*[:)])|[*+?}]\+|\\[QEK]")
 
 
 class PatternError(Exception):
@@ -71,26 +74,48 @@ def _run(state: State, compiled: Any, subject: bytes, every: bool) -> list[Match
     return found
 
 
+def _attempts(pattern: bytes, options: str, length: int, every: bool) -> Iterator[tuple[bytes, int, int]]:
+    """Ever dearer ways to search: a pattern, its match limit, and the most steps that it could take."""
+    worst_per_unit = (length + 1) * (32 + length + len(pattern) // 8)
+    for limit in _MATCH_LIMITS:
+        if (steps := limit * worst_per_unit // 2048) <= _DEAREST_BOUND:
+            yield pattern, limit, steps
+    if not every and "x" not in options and not _NOT_PLAIN.search(pattern):
+        check(pattern, options)
+        single_attempt = rb"(*NO_AUTO_POSSESS)\A(?s:.*?)\K(?:%s)" % pattern
+        for limit in _TOTAL_MATCH_LIMITS:
+            yield single_attempt, limit, limit * (32 + len(pattern) // 8) // 1024
+
+
 def search(state: State, pattern: bytes, options: str, subject: bytes, every: bool = False) -> list[Match]:
     """The first match, or every one. `options` holds only letters of "imsx"."""
-    worst_per_attempt = (len(subject) + 1) * (32 + len(subject) + len(pattern) // 8)
-    for limit in _MATCH_LIMITS:
-        bound = limit * worst_per_attempt // 2048
-        if bound > _DEAREST_BOUND:
+    for attempt, limit, steps in _attempts(pattern, options, len(subject), every):
+        if steps + len(pattern) // 8 > state.steps:
             break
-        state.steps -= bound + len(pattern) // 8
-        if state.steps < 0:
-            raise LimitError(REGEX_TOO_SLOW)
+        state.spend(steps + len(pattern) // 8)
         try:
-            return _run(state, _limited(pattern, options, limit), subject, every)
+            return _run(state, _limited(attempt, options, limit), subject, every)
         except pcre2.LibraryError as error:
             if error.code not in _LIMIT_ERRORS:
                 raise PatternError(error.msg) from None
     return _search_metered(state, pattern, options, subject, every)
 
 
+def occurs(state: State, pattern: bytes, options: str, subject: bytes) -> bool:
+    if (
+        pattern.startswith(b".*")
+        and pattern[2:3] not in b"?*{"
+        and "x" not in options
+        and not _NOT_PLAIN.search(pattern)
+    ):
+        pattern = pattern[2:]  # It changes where a match starts, but not whether there is one.
+    return bool(search(state, pattern, options, subject))
+
+
 def _search_metered(state: State, pattern: bytes, options: str, subject: bytes, every: bool) -> list[Match]:
-    state.spend(len(pattern) + len(subject) // 64)
+    state.steps -= len(pattern) + len(subject) // 64
+    if state.steps < 0:
+        raise LimitError(REGEX_TOO_SLOW)
     check(pattern, options)
     toll = _STEPS_PER_CALLOUT + len(pattern) // 256 + (len(subject) // 256 if _SCANS_IN_PLACE.search(pattern) else 0)
     place = 0

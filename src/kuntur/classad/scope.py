@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from kuntur.classad.ad import ClassAd, Value
 from kuntur.classad.expr import Expr
+from kuntur.classad.limits import MAX_REFERENCE_DEPTH, TOO_MANY_REFERENCES, LimitError
 from kuntur.classad.state import State
 
 # Names that mean something even when no ad has them.
@@ -27,6 +28,13 @@ class Scope:
         self.depth = depth
         self.outer = outer
         self.sees_target = outer is None
+
+    def at_depth(self, depth: int) -> Scope:
+        if depth > MAX_REFERENCE_DEPTH:
+            raise LimitError(TOO_MANY_REFERENCES)
+        scope = Scope(self.ad, self.target, self.state, depth, self.outer)
+        scope.sees_target = self.sees_target
+        return scope
 
     def other_side(self) -> Scope:
         return Scope(self.target, self.root().ad, self.state, self.depth)

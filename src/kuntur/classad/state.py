@@ -13,7 +13,7 @@ class State:
     __slots__ = ("admitted", "now", "steps")
     steps: int
     now: float | None
-    admitted: set[int]
+    admitted: dict[int, int]  # The steps that were free, by the id of their expression.
 
     def spend(self, steps: int) -> None:
         self.steps -= steps
@@ -23,10 +23,10 @@ class State:
     def spend_on_repeat(self, thing: object, steps: int) -> None:
         """One pass over a large expression is work that its author asked for. Only further passes count."""
         if not hasattr(self, "admitted"):
-            self.admitted = set()
+            self.admitted = {}
         if id(thing) in self.admitted:
             self.spend(steps)
-        self.admitted.add(id(thing))
+        self.admitted[id(thing)] = steps
 
     def weigh(self, value: object) -> None:
         """Pay for a pass over a string or a list."""

@@ -9,8 +9,8 @@ from kuntur.classad.limits import ParseError
 from kuntur.classad.state import State
 from kuntur.classad.values import from_bytes, to_bytes
 
-_QUOTED = r'"((?:\\.|[^"\\])*+)"'
-_LINE = re.compile(rf"(\S++)\s++(?:/((?:\\.|[^/\\])*+)/([iU]*+)|{_QUOTED}|(?![/\"])(\S++))\s++(?:{_QUOTED}|(\S++))")
+_QUOTED = r'"((?>(?:\\.|[^"\\])*))"'
+_LINE = re.compile(rf"(\S++)\s++(?:/((?>(?:\\.|[^/\\])*))/([iU]*+)|{_QUOTED}|(?![/\"])(\S++))\s++(?:{_QUOTED}|(\S++))")
 
 
 class _Names:

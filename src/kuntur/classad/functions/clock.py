@@ -68,8 +68,9 @@ def _absolute(state: State, value: Value | None = None, zone: Value | None = Non
 
 @function("relTime")
 def _relative(value: Value) -> Value:
-    if isinstance(value, str):
-        return read_relative(value) or ERROR
+    if isinstance(value, str):  # In HTCondor a relative time written as a string evaluates to its seconds.
+        span = read_relative(value)
+        return ERROR if span is None else span.seconds
     seconds = value.seconds if isinstance(value, AbsTime) else _seconds(value)
     return misfit(value) if seconds is None else RelTime(float(seconds))
 

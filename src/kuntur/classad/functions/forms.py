@@ -7,7 +7,7 @@ from kuntur.classad.expr import Expr, parse_new, unparse
 from kuntur.classad.functions import function
 from kuntur.classad.functions.kinds import to_string
 from kuntur.classad.interpreter import evaluate, settled
-from kuntur.classad.limits import MAX_REFERENCE_DEPTH, TOO_MANY_REFERENCES, LimitError, ParseError
+from kuntur.classad.limits import ParseError
 from kuntur.classad.nodes import Literal, Node, Reference, size, walk
 from kuntur.classad.operators import misfit, truth
 from kuntur.classad.scope import Scope
@@ -27,14 +27,6 @@ def _debug(scope: Scope, argument: Node) -> Value:
     return evaluate(argument, scope)
 
 
-def _one_deeper(scope: Scope) -> Scope:
-    if scope.depth >= MAX_REFERENCE_DEPTH:
-        raise LimitError(TOO_MANY_REFERENCES)
-    deeper = Scope(scope.ad, scope.target, scope.state, scope.depth + 1, scope.outer)
-    deeper.sees_target = scope.sees_target
-    return deeper
-
-
 @function("eval")
 def _eval(scope: Scope, argument: Node) -> Value:
     text = to_string(scope.state, settled(evaluate(argument, scope), scope))
@@ -45,7 +37,7 @@ def _eval(scope: Scope, argument: Node) -> Value:
         node = parse_new(text).node
     except ParseError:
         return ERROR
-    return evaluate(node, _one_deeper(scope))
+    return evaluate(node, scope.at_depth(scope.depth + 1))
 
 
 @function("unparse")
@@ -107,7 +99,7 @@ def _in_each_context(scope: Scope, subject: Node, contexts: Node) -> Value:
     results: list[Value] = []
     for ad in ads:
         if isinstance(ad, ClassAd):
-            context = _one_deeper(scope.inside(ad))
+            context = scope.inside(ad).at_depth(scope.depth + 1)
             context.sees_target = True
             results.append(settled(evaluate(subject, context), context))
         else:

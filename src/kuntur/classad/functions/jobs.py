@@ -10,8 +10,8 @@ from kuntur.classad.operators import misfit
 from kuntur.classad.state import State
 from kuntur.classad.values import ERROR, UNDEFINED
 
-_WORD = re.compile(r"(?:[^ \t\n\r']++|'(?:[^']++|'')*+')++")
-_QUOTED = re.compile(r"'((?:[^']++|'')*+)'")
+_WORD = re.compile(r"(?>(?:[^ \t\n\r']++|'(?>(?:[^']++|'')*)')+)")
+_QUOTED = re.compile(r"'((?>(?:[^']++|'')*))'")
 _NEEDS_QUOTES = re.compile(r"[ \t\n\r']+")
 _OLD_WORD = re.compile(r"[^ \t\n\r]+")
 _OLD_SEPARATORS = "!#$%&*+,-/:;<>?@^`|~\x1f"

@@ -64,7 +64,7 @@ def to_string(state: State, value: Value) -> str | Special:
     if isinstance(value, (str, Special)):
         return value
     if isinstance(value, (AbsTime, RelTime)):
-        return time_text(value)
+        return time_text(value if isinstance(value, AbsTime) else RelTime(truncate(value.seconds)))
     text = text_of(value, new_syntax=True)
     state.spend(len(text) // _CHARACTERS_PRINTED_PER_STEP)
     return text

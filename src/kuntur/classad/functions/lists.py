@@ -39,6 +39,11 @@ def _numbers(items: Value) -> list[int | float] | Special:
     return numbers if len(numbers) + items.count(UNDEFINED) == len(items) else ERROR
 
 
+def _of_one_type(numbers: list[int | float]) -> list[int | float]:
+    kind = float if float in map(type, numbers) else int
+    return [kind(number) for number in numbers] if len(numbers) > 1 else numbers
+
+
 @function("sum")
 def _sum(items: Value) -> Value:
     numbers = _numbers(items)
@@ -61,13 +66,13 @@ def _average(items: Value) -> Value:
 @function("min")
 def _least(items: Value) -> Value:
     numbers = _numbers(items)
-    return numbers if isinstance(numbers, Special) else min(numbers, default=UNDEFINED)
+    return numbers if isinstance(numbers, Special) else min(_of_one_type(numbers), default=UNDEFINED)
 
 
 @function("max")
 def _greatest(items: Value) -> Value:
     numbers = _numbers(items)
-    return numbers if isinstance(numbers, Special) else max(numbers, default=UNDEFINED)
+    return numbers if isinstance(numbers, Special) else max(_of_one_type(numbers), default=UNDEFINED)
 
 
 def _compare_until(decisive: bool, symbol: Value, items: Value, other: Value) -> Value:

@@ -25,7 +25,7 @@ def _matches(state: State, pattern: Value, subject: Value, options: Value = "") 
     if not isinstance(pattern, str) or not isinstance(subject, str) or not isinstance(options, str):
         return misfit(pattern, subject, options)
     try:
-        return bool(regex.search(state, to_bytes(pattern), _flags(options), to_bytes(subject)))
+        return regex.occurs(state, to_bytes(pattern), _flags(options), to_bytes(subject))
     except regex.PatternError:
         return ERROR
 
