@@ -1,11 +1,15 @@
 """What condor_rm, _hold, _release, _vacate_job, _suspend and _continue have in common."""
 
 import sys
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+
+from msgspec.structs import asdict
 
 from kuntur.cli.condor_version import print_version
 from kuntur.cli.options import Arguments, Command, Option, UsageError
+from kuntur.cli.output.record import Record
 from kuntur.cli.selecting import CONSTRAINT, NAME, POOL, VERSION, all_of, naming_clauses, open_session, selection_of
 from kuntur.client.session import Session
 from kuntur.config import load_config
@@ -17,28 +21,30 @@ class _Wording(NamedTuple):
     done: str
     already_done: str
     wrong_status: str
-    reason: str = ""
 
 
 _WORDINGS: dict[Action, _Wording] = {
-    "remove": _Wording("remove", "marked for removal", "already marked for removal", "has ended", "via condor_rm"),
+    "remove": _Wording("remove", "marked for removal", "already marked for removal", "has ended"),
     "force_remove": _Wording(
         "remove",
         "removed locally (remote state unknown)",
         "already marked for forced removal",
         "not in `X' state to be forcibly removed",
-        "via condor_rm -forcex",
     ),
-    "hold": _Wording("hold", "held", "already held", "has ended, and cannot be held", "via condor_hold"),
-    "release": _Wording("release", "released", "already released", "not held to be released", "via condor_release"),
+    "hold": _Wording("hold", "held", "already held", "has ended, and cannot be held"),
+    "release": _Wording("release", "released", "already released", "not held to be released"),
     "vacate": _Wording("vacate", "vacated", "already vacating", "not running to be vacated"),
     "vacate_fast": _Wording("fast-vacate", "fast-vacated", "already vacating", "not running to be fast-vacated"),
-    "suspend": _Wording(
-        "suspend", "suspended", "already suspended", "not running to be suspended", "via condor_suspend"
-    ),
-    "continue": _Wording(
-        "continue", "continued", "already running", "not running to be continued", "via condor_continue"
-    ),
+    "suspend": _Wording("suspend", "suspended", "already suspended", "not running to be suspended"),
+    "continue": _Wording("continue", "continued", "already running", "not running to be continued"),
+}
+_TOTALS = {
+    "done": "Succeeded",
+    "failed": "Failed",
+    "not_found": "Not Found",
+    "wrong_status": "Bad Status",
+    "already_done": "Already Done",
+    "denied": "Permission Denied",
 }
 
 
@@ -78,7 +84,7 @@ class _Actor:
         self._session = session
         self._action = action
         self._wording = _WORDINGS[action]
-        self._reason = arguments.value("reason") or self._wording.reason
+        self._reason = arguments.value("reason") or ""
         self._subcode = arguments.integer("subcode") or 0
         self._access_point = arguments.value("name") or ""
         self._shows_totals = "totals" in arguments
@@ -88,32 +94,29 @@ class _Actor:
 
     def on_each(self, jobs: list[tuple[int, int]]) -> bool:
         """Whether it worked for any."""
-        outcomes = [self._on_one(job) for job in jobs]
-        self._print_totals(outcomes, not_found=outcomes.count(Acted()))
-        for (cluster, proc), outcome in zip(jobs, outcomes, strict=True):
-            print(self._message(f"{cluster}.{proc}", outcome), file=sys.stdout if outcome.done else sys.stderr)
-        return any(outcome.done for outcome in outcomes)
+        outcome = self._ask(Selection(ids=jobs, access_point=self._access_point))
+        fates = dict.fromkeys(jobs, "done") | {(cluster, proc): fate for cluster, proc, fate in outcome.failures}
+        if self._action == "force_remove":
+            fates |= dict.fromkeys(self._already_gone([job for job in jobs if fates[job] == "not_found"]), "done")
+        self._print_totals(Counter(fates.values()))
+        for (cluster, proc), fate in fates.items():
+            print(self._message(f"{cluster}.{proc}", fate), file=sys.stdout if fate == "done" else sys.stderr)
+        return "done" in fates.values()
 
-    def _on_one(self, job: tuple[int, int]) -> Acted:
-        selection = Selection(ids=[job], access_point=self._access_point)
-        outcome = self._ask(selection)
-        if self._action == "force_remove" and outcome == Acted():
-            # Tools follow condor_rm with -forcex and need that to succeed, but here a removed job leaves at once.
-            selection.constraint = "JobStatus == 3"
-            return Acted(done=len(list(self._session.ads(QueryHistory(selection, ["ClusterId"], limit=1)))))
-        return outcome
+    def _already_gone(self, jobs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        """Tools follow condor_rm with -forcex and need that to succeed, but here a removed job may leave at once."""
+        removed = Selection(ids=jobs, constraint="JobStatus == 3", access_point=self._access_point)
+        ads = self._session.ads(QueryHistory(removed, ["ClusterId", "ProcId"], limit=len(jobs))) if jobs else ()
+        return [Record(ad).job_id for ad in ads]
 
-    def _message(self, job: str, outcome: Acted) -> str:
-        words = self._wording
-        if outcome.denied:
-            return f"Permission denied to {words.verb} job {job}"
-        fates = {words.done: outcome.done, words.already_done: outcome.already_done}
-        fate = next((fate for fate, count in fates.items() if count), None)
-        return f"Job {job} {fate or (words.wrong_status if outcome.wrong_status else 'not found')}"
+    def _message(self, job: str, fate: str) -> str:
+        if fate == "denied":
+            return f"Permission denied to {self._wording.verb} job {job}"
+        return f"Job {job} {self._wording._asdict().get(fate, 'not found')}"
 
     def on_all(self, selection: Selection) -> bool:
         outcome = self._ask(selection)
-        self._print_totals([outcome], not_found=0)
+        self._print_totals(asdict(outcome))
         if outcome.done:
             print(f"All jobs{_described(selection)} have been {self._wording.done}")
             return True
@@ -124,14 +127,9 @@ class _Actor:
         print(f"Couldn't find/{self._wording.verb} all jobs{_described(selection)}{cause}", file=sys.stderr)
         return False
 
-    def _print_totals(self, outcomes: Sequence[Acted], not_found: int) -> None:
+    def _print_totals(self, counts: Mapping[str, int]) -> None:
         if self._shows_totals:
-            counts = ((each.done, each.wrong_status, each.already_done, each.denied) for each in outcomes)
-            done, wrong_status, already_done, denied = map(sum, zip(*counts, strict=True))
-            print(
-                f"{done} Succeeded, 0 Failed, {not_found} Not Found, {wrong_status} Bad Status, "
-                f"{already_done} Already Done, {denied} Permission Denied"
-            )
+            print(", ".join(f"{counts.get(fate, 0)} {label}" for fate, label in _TOTALS.items()))
 
 
 def _described(selection: Selection) -> str:

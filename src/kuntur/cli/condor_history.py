@@ -38,9 +38,10 @@ COMMAND = Command(
         POOL,
         Option("sch|edd lo|cal", "This access point's history, as by default"),
         Option("fi|le", "Read a history file of HTCondor's, with no pool", "FILE"),
+        Option("u|serlog", "Read jobs from their event log, with no pool, in order of id", "FILE"),
     ],
     "condor_history -limit 10 -af:jh ExitCode RemoteWallClockTime",
-    refused="sta|rtd ep|ochs tr|ansfer-history dae|mon dir|ectory sea|rch ex|tract ty|pe u|serlog",
+    refused="sta|rtd ep|ochs tr|ansfer-history dae|mon dir|ectory sea|rch ex|tract ty|pe",
     ineffective="deb|ug stream|-results diag|nostic",
 )
 
@@ -67,11 +68,9 @@ def _jobs(arguments: Arguments, attributes: list[str] | None, where: str = "") -
     forwards = [given.name for given in arguments.every("forwards", "backwards")][-1:] == ["forwards"]
     if forwards and since:
         raise UsageError("-forwards cannot be combined with -since or -completedsince, which scan from the latest job.")
-    limit, scan_limit, path = _count(arguments, "match"), _count(arguments, "scanlimit"), arguments.value("file")
-    if path:
-        from kuntur.cli.output.ad_files import read_ads
-
-        scanned = itertools.islice(read_ads(path, backwards=not forwards), scan_limit)
+    limit, scan_limit = _count(arguments, "match"), _count(arguments, "scanlimit")
+    if files := arguments.every("file", "userlog"):
+        scanned = itertools.islice(_read(files[-1].name, files[-1].values[0], forwards), scan_limit)
         return _filtered(itertools.takewhile(lambda job: not (since and job.holds(since)), scanned), selection, limit)
     session = open_session(load_config(), arguments)
     if scan_limit is None:
@@ -80,6 +79,13 @@ def _jobs(arguments: Arguments, attributes: list[str] | None, where: str = "") -
     needed = attributes and projection([*attributes, as_expression(selection)])
     ads = session.ads(QueryHistory(everything, needed, scan_limit, forwards=forwards, since=since))
     return _filtered(map(Record, ads), selection, limit)
+
+
+def _read(kind: str, path: str, forwards: bool) -> Iterable[Record]:
+    from kuntur.cli.output.ad_files import read_ads
+    from kuntur.cli.output.logged_jobs import logged_jobs
+
+    return read_ads(path, backwards=not forwards) if kind == "file" else logged_jobs(path)
 
 
 def _filtered(jobs: Iterable[Record], selection: Selection, limit: int | None) -> Iterator[Record]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import copy
 import itertools
 from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from kuntur.cli.condor_version import print_version
 from kuntur.cli.options import Arguments, Command, Option, UsageError
@@ -58,11 +59,12 @@ COMMAND = Command(
         Option("sched|d-constraint", "The queues of the access points for which this is true", "EXPR"),
         Option("s|ubmitter", "The jobs of this user or accounting group, in every queue", "NAME"),
         Option("j|obads", "Read jobs from a file of ads, with no pool", "FILE", modifiers=True),
+        Option("u|serlog", "Read jobs from their event log, with no pool", "FILE"),
         VERSION,
     ],
     "condor_q -nobatch -constraint 'RequestCpus > 1'",
     refused="a|ddress au|tocluster gr|oup-by gr|id fact|ory jobse|t unmat|chable dry|-run capture|-raw-results "
-    "prof|ile d|irect sl|otads slotc|onstraint mc|onstraint ma|chine userp|rios rev|erse-analyze u|serlog",
+    "prof|ile d|irect sl|otads slotc|onstraint mc|onstraint ma|chine userp|rios rev|erse-analyze",
     ineffective="deb|ug e|xpert st|ream-results verb|ose nouserp|rios",
 )
 _STATUS_CLAUSES = {
@@ -122,23 +124,27 @@ def _is_pool_wide(arguments: Arguments) -> bool:
     return bool(arguments.every("global", "schedd-constraint", "submitter"))
 
 
+def _file_queue(kind: str, path: str, selection: Selection, limit: int | None) -> FileQueue:
+    from kuntur.cli.output.ad_files import matching, read_ads
+    from kuntur.cli.output.logged_jobs import logged_jobs
+
+    jobs = read_ads(path) if kind == "jobads" else logged_jobs(path)
+    return FileQueue(f"{kind.capitalize()}: {path}", matching(jobs, as_expression(selection)), limit)
+
+
 def _queues(arguments: Arguments, config: Config, selection: Selection) -> Iterator[Queue]:
     limit = arguments.integer("limit")
     if limit is not None and limit < 1:
         raise UsageError(f"-limit needs a number above 0, not {limit}.")
-    if path := arguments.value("jobads"):
-        from kuntur.cli.output.ad_files import matching, read_ads
-
-        yield FileQueue(f"Jobads: {path}", matching(read_ads(path), as_expression(selection)), limit)
+    if files := arguments.every("jobads", "userlog"):
+        yield _file_queue(files[-1].name, files[-1].values[0], selection, limit)
         return
     session = open_session(config, arguments)
     submitter = arguments.value("submitter") or ""
     if submitter and "@" not in submitter:
         submitter += "@" + config.string("UID_DOMAIN")
     for name in _access_points(session, arguments):
-        selection = copy.copy(selection)
-        selection.access_point = name
-        yield PoolQueue(session, selection, limit, submitter)
+        yield PoolQueue(session, replace(selection, access_point=name), limit, submitter)
 
 
 def _write_whole(arguments: Arguments, config: Config, form: str) -> None:
@@ -171,11 +177,12 @@ def _show(arguments: Arguments) -> int:
     names_procs = any(proc != WHOLE_CLUSTER for _, proc in selection_of(arguments.words, arguments).ids)
     is_partial = names_procs or bool(arguments.every("constraint", "limit", *_STATUS_CLAUSES))
     is_global = bool(arguments.every("global", "schedd-constraint"))
+    queues = list(_queues(arguments, config, selection))
+    is_many = is_global or len(queues) > 1
     shown = [
-        report.write(queue, is_mine=selection.mine, is_partial=is_partial, is_one_of_many=is_global)
-        for queue in _queues(arguments, config, selection)
+        report.write(queue, is_mine=selection.mine, is_partial=is_partial, is_one_of_many=is_many) for queue in queues
     ]
-    if is_global and not any(shown) and view != "custom":
+    if is_many and not any(shown) and view != "custom":
         print("All queues are empty")
     return 0
 

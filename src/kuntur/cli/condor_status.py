@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import re
 import sys
-import time
 from collections.abc import Iterator
 
 from kuntur.cli.condor_version import print_version
@@ -19,7 +18,7 @@ from kuntur.cli.output.flags import (
     whole_ad_form,
 )
 from kuntur.cli.output.record import Record, as_number, plain, projection
-from kuntur.cli.output.slot_folding import FOLDED_ATTRIBUTES, folded, slot_type
+from kuntur.cli.output.slot_folding import FOLDED_ATTRIBUTES, firsts, folded, slot_type
 from kuntur.cli.output.slot_layouts import compact_table, narrow, status_table
 from kuntur.cli.output.slot_totals import TOTALLED_ATTRIBUTES, totals_text
 from kuntur.cli.selecting import CONSTRAINT, POOL, VERSION, all_of, checked, constraints, open_session
@@ -123,11 +122,9 @@ def _fetch(arguments: Arguments, subject: str, constraint: str, attributes: list
 
         yield from matching(read_ads(path), constraint)
         return
-    session, now = open_session(load_config(), arguments), int(time.time())
+    session = open_session(load_config(), arguments)
     for kind in _KINDS.get(subject, ["slot"]):
-        for ad in session.ads(QueryStatus(kind, constraint, attributes, _limit(arguments))):
-            # The manager's ads are always current.
-            yield Record(ad | {"LastHeardFrom": now, "MyCurrentTime": now})
+        yield from map(Record, session.ads(QueryStatus(kind, constraint, attributes, _limit(arguments))))
 
 
 def _limit(arguments: Arguments) -> int | None:
@@ -168,23 +165,26 @@ def _write_standard(arguments: Arguments, subject: str) -> None:
         print(table.heading())
         table.write_rows(rows)
     sys.stdout.write(totals_text(view, ads, is_compact=is_compact and is_listed, is_wide=is_wide))
+    if view == "gpus" and any(ad.members("AvailableGPUs") for ad in ads):
+        print()
 
 
 def _show(arguments: Arguments) -> int:
     if "version" in arguments:
         return print_version()
     subject = _subject(arguments)
+    shown = firsts if _is_compact(arguments, subject) else list
     if form := whole_ad_form(arguments):
         from kuntur.cli.output.whole_ads import write_whole
 
         attributes = chosen_attributes(arguments)
-        write_whole(_ads(arguments, subject, attributes), form, attributes, is_airy=True)
+        write_whole(shown(_ads(arguments, subject, attributes)), form, attributes, is_airy=True)
     elif layout := custom_layout(arguments, {}, widths_cut=False):
         if layout.order:
             print("WARNING: GROUP BY has no effect in condor_status. Use -sort.", file=sys.stderr)
         sources = layout.table.sources() + TOTALLED_ATTRIBUTES * layout.has_summary
         ads = _ads(arguments, subject, sources, layout.where)
-        layout.table.write(ads, has_heading=layout.has_heading)
+        layout.table.write(shown(ads), has_heading=layout.has_heading)
         if layout.has_summary:
             sys.stdout.write(totals_text(_view(arguments, subject), ads, is_compact=False, is_wide="wide" in arguments))
     else:

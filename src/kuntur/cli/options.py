@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
@@ -162,6 +163,8 @@ class Command:
 
     def run(self, action: Callable[[Arguments], int], argv: Sequence[str] | None = None) -> int:
         """Parse, act, and turn what a person can mend into a message and exit status 1."""
+        # What was imported lives to the end. Sweeping it at exit would take a tenth of a short command's time.
+        gc.freeze()
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
         try:

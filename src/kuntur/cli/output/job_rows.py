@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from kuntur.cli.output.job_layouts import DAG_OWNER_WIDTH, OWNER_COLUMN, OWNER_WIDTH
 from kuntur.cli.output.job_renderers import ON_A_SLOT, dag_of
@@ -39,7 +40,7 @@ def standard_rows(
 def _grow_tree(lines: list[_Line]) -> list[_Line]:
     """Hang the first job of each node under its DAG, and return the rest."""
     firsts: dict[int | None, _Line] = {}
-    roots = []
+    roots: list[_Line] = []
     for line in lines:
         parent = firsts.get(line.dag)
         is_first = firsts.setdefault(line.cluster, line) is line
@@ -74,7 +75,7 @@ def _widen(table: Table, lines: list[_Line], draws_dags: bool, screen: int | Non
         [owner.width, *(x.depth + len(f" |-subproc{len(x.further_slots)}") for x in lines if x.further_slots)]
     )
     if last_cluster < 9999 and last_proc < 999 and longest <= OWNER_WIDTH:
-        _keep_sizes_whole(table, lines)
+        _fit_sizes(table, lines, with_tenths=False)
         return DAG_OWNER_WIDTH if screen else OWNER_WIDTH
     cluster.width, proc.width = max(cluster.width, len(str(last_cluster)) + 1), max(proc.width, len(str(last_proc)))
     for line in lines:
@@ -83,22 +84,27 @@ def _widen(table: Table, lines: list[_Line], draws_dags: bool, screen: int | Non
         owner.width = max(
             owner.width, min(longest, (DAG_OWNER_WIDTH if draws_dags else OWNER_WIDTH) + screen - _USUAL_SCREEN)
         )
-    _keep_sizes_whole(table, lines)
+    _fit_sizes(table, lines, with_tenths=True)
     return owner.width
 
 
-def _keep_sizes_whole(table: Table, lines: list[_Line]) -> None:
+def _fit_sizes(table: Table, lines: list[_Line], *, with_tenths: bool) -> None:
     for index, column in enumerate(table.columns):
         if column.heading == "SIZE":
-            column.width = max([column.width, *(len(line.row[index] or "") for line in lines)])
+            longest = max((len(line.row[index] or "") for line in lines), default=0)
+            column.width = max(column.width, longest if with_tenths else longest - len(".0"))
 
 
 def ordered(jobs: Iterable[Record], order: list[tuple[str, bool]]) -> list[Record]:
     """GROUP BY compares values as text."""
     result = list(jobs)
     for source, descends in reversed(order):
-        result.sort(key=lambda job, source=source: plain(job.value(source)), reverse=descends)  # type: ignore[misc]
+        result.sort(key=partial(_text_of, source), reverse=descends)
     return result
+
+
+def _text_of(source: str, job: Record) -> str:
+    return plain(job.value(source))
 
 
 def first_of_each_hold(jobs: Iterable[Record]) -> Iterator[Record]:

@@ -140,6 +140,7 @@ class _Reader:
             has_prefix="NOPREFIX" not in settings,
             has_suffix="NOSUFFIX" not in settings,
         )
+        column.grows = settings.get("WIDTH", "AUTO") == "AUTO"
         column.is_left |= "LEFT" in settings
         return column
 

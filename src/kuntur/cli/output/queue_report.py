@@ -16,6 +16,7 @@ from kuntur.cli.output.job_rows import TREE_ATTRIBUTES, first_of_each_hold, orde
 from kuntur.cli.output.job_totals import COUNTED_BY, Totals, totals_text
 from kuntur.cli.output.record import Record, projection
 from kuntur.cli.output.table import Layout, Renderer, Row, Table
+from kuntur.errors import InputError
 
 if TYPE_CHECKING:
     from kuntur.cli.queues import Queue
@@ -81,7 +82,11 @@ class QueueReport:
             return None
         from kuntur.cli.output.layout_file import read_layout
 
-        layout = read_layout(path, self._renderers())
+        try:
+            layout = read_layout(path, self._renderers())
+        except (InputError, OSError) as error:
+            print(f"WARNING: {knob} is not used: {error}", file=sys.stderr)
+            return None
         layout.table.is_guarded = True
         return layout
 
@@ -97,7 +102,7 @@ class QueueReport:
         layout, totals = self.layout, Totals()
         if self._view == "custom" and not (layout.has_title or layout.has_summary or layout.order):
             layout.table.write(queue.jobs(projection(layout.table.sources())), has_heading=layout.has_heading)
-            return bool(queue.facts and any(queue.facts.counts_of_all))
+            return True
         table, rows = self._rows(queue, totals, is_partial, is_one_of_many)
         if is_one_of_many and not totals:
             return False

@@ -20,6 +20,13 @@ def slot_type(slot: Record) -> int:
     return abs(slot.integer("SlotTypeID") or 0)
 
 
+def firsts(slots: Iterable[Record]) -> list[Record]:
+    """The first slot of each line, as it is."""
+    return [
+        next(group) for _, group in itertools.groupby(slots, lambda slot: (slot.string("Machine"), slot_type(slot)))
+    ]
+
+
 def folded(slots: Iterable[Record]) -> Iterator[Record]:
     """`slots` are in order of machine and type. A machine's further types are named by their first slots."""
     for _, of_machine in itertools.groupby(slots, lambda slot: slot.string("Machine")):

@@ -21,14 +21,14 @@ def _number(source: str, heading: str, pattern: str, missing: str = "") -> Colum
     return Column(source, heading, None, pattern, missing)
 
 
-def _at_least(width: int, source: str, show: str = "%v", missing: str = "") -> Column:
-    column = Column(source, source, None, show, missing)
+def _at_least(width: int, source: str) -> Column:
+    column = Column(source, source)
     column.width = width
     return column
 
 
 def _name() -> Column:
-    return _at_least(_LEAST_NAME, "Name", "%s", "??")
+    return _fixed("Name", "Name", -34, "%s")
 
 
 def _system() -> list[Column]:
@@ -101,7 +101,7 @@ def _job_counts(prefix: str) -> list[Column]:
 
 def _any() -> list[Column]:
     types = [_fixed(f'{name} ?: "None"', name, -18) for name in ("MyType", "TargetType")]
-    return [*types, _at_least(_LEAST_NAME, "Name", "%s", "?")]
+    return [*types, _fixed("Name", "Name", -41, missing="?")]
 
 
 _VIEWS: dict[str, Callable[[], list[Column]]] = {

@@ -35,13 +35,13 @@ def _sum(ads: Sequence[Record], name: str) -> int:
     return sum(ad.integer(name) or 0 for ad in ads)
 
 
-def _by_state(key: Callable[[Record], str | None], order: str) -> _Kind:
+def _by_state(key: Callable[[Record], str | None], order: str, *, has_total: bool = True) -> _Kind:
     headings = {state: _STATE_HEADINGS.get(state, state).rjust(5 + (state == "Drained")) for state in order.split()}
 
     def figures(slots: Sequence[Record]) -> str:
         states = [slot.string("State") for slot in slots]
         counts = [f"{states.count(state):{len(heading)}}" for state, heading in headings.items()]
-        return " ".join([f"{len(slots):6}", *counts])
+        return " ".join([f"{len(slots) * has_total:6}", *counts])
 
     return _Kind(key, " ".join([" Total", *headings.values()]), figures, ("State",))
 
@@ -62,8 +62,11 @@ def _job_counts(key: Callable[[Record], str | None], widths: dict[str, int]) -> 
     return _Kind(key, heading, lambda ads: " ".join(f"{_sum(ads, n):{w}}" for n, w in widths.items()), tuple(widths))
 
 
+# HTCondor leaves 0 in the first column of this one.
 _BY_ACTIVITY = _by_state(
-    lambda slot: slot.string("Activity"), "Owner Unclaimed Claimed Preempting Matched Drained Backfill BkIdle"
+    lambda slot: slot.string("Activity"),
+    "Owner Unclaimed Claimed Preempting Matched Drained Backfill BkIdle",
+    has_total=False,
 )
 _KINDS = {
     "slots": _by_state(_system, "Owner Claimed Unclaimed Matched Preempting Drained Backfill BkIdle"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,6 +14,7 @@ Row = list[str | None]
 """The text of each column; None where the ad has nothing for it."""
 
 _PRINTED_AS_THEY_ARE = frozenset({int, str})
+_BLOCK_LINES = 200
 _CONTROLS = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
 
@@ -108,6 +110,12 @@ def harmless(text: str) -> str:
     return text if text.isprintable() else re.sub(_CONTROLS, lambda found: " " if found[0].isspace() else "?", text)
 
 
+def _write_lines(lines: Iterator[str]) -> None:
+    """In blocks, as a terminal or PYTHONUNBUFFERED would make a system call of each line."""
+    while block := list(itertools.islice(lines, _BLOCK_LINES)):
+        sys.stdout.write("".join(block))
+
+
 class Table:
     def __init__(self, columns: Sequence[Column] = (), *, is_guarded: bool = False) -> None:
         self.columns = list(columns)
@@ -146,7 +154,7 @@ class Table:
         return "".join(parts)[: self.line_width]
 
     def write_rows(self, rows: Iterable[Row]) -> None:
-        sys.stdout.writelines(map(self.line, rows))
+        _write_lines(map(self.line, rows))
 
     def write(self, records: Iterable[Record], *, has_heading: bool = True, streams: bool = False) -> None:
         """Columns that grow see every row before the first is written, unless the table `streams`."""
@@ -155,7 +163,7 @@ class Table:
         else:
             lines = map(self.line, [self.row(record) for record in records])
         sys.stdout.write(self.heading() if has_heading else "")
-        sys.stdout.writelines(lines)
+        _write_lines(lines)
 
     def _streamed(self, records: Iterable[Record]) -> Iterator[str]:
         template = self._template()
