@@ -1,0 +1,1 @@
+"""The access point: it knows who calls, writes event logs and serves files."""

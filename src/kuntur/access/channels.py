@@ -1,0 +1,69 @@
+"""Joins a user's connection to one that the worker of their running job dials back, for tail and ssh."""
+
+import asyncio
+import secrets
+from contextlib import closing, suppress
+
+from kuntur.access.uplink import Uplink
+from kuntur.protocol.access import RequestChannel
+from kuntur.protocol.files import OpenChannel
+from kuntur.protocol.frames import frame
+from kuntur.protocol.message import Caller, Done, Packed, Refusal, pack, unpack
+from kuntur.transfer.line import Line
+
+_DIAL_SECONDS = 30
+_COPY_BYTES = 2**18
+
+
+class Channels:
+    def __init__(self, uplink: Uplink) -> None:
+        self._uplink = uplink
+        self._awaited: dict[str, asyncio.Future[Line]] = {}
+
+    async def connect(
+        self, packed: Packed, caller: Caller, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        """Serve an `OpenChannel`, until either end hangs up."""
+        request = unpack(packed)
+        assert isinstance(request, OpenChannel)
+        worker = await self._summon(request, caller)
+        with closing(worker.writer):
+            if writer.is_closing():
+                return
+            writer.write(frame(pack(Done())))
+            copies = [asyncio.create_task(_copy(*way)) for way in ((reader, worker.writer), (worker.reader, writer))]
+            try:
+                await asyncio.wait(copies, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for copy in copies:
+                    copy.cancel()
+
+    def arrive(self, secret: str, worker: Line) -> bool:
+        """Whether a user was waiting for this connection, and now has it. A secret serves once."""
+        awaited = self._awaited.pop(secret, None)
+        if awaited is None or awaited.done():
+            return False
+        awaited.set_result(worker)
+        return True
+
+    async def _summon(self, request: OpenChannel, caller: Caller) -> Line:
+        secret = secrets.token_urlsafe()
+        arrival = self._awaited[secret] = asyncio.get_running_loop().create_future()
+        try:
+            order = RequestChannel(
+                request.cluster, request.proc, request.purpose, request.options, secret, request.node
+            )
+            await (await self._uplink.link()).ask(order, caller)
+            return await asyncio.wait_for(arrival, _DIAL_SECONDS)
+        except TimeoutError:
+            job = f"{request.cluster}.{request.proc}"
+            raise Refusal(f"The worker of job {job} did not call back in {_DIAL_SECONDS} s.", "unavailable") from None
+        finally:
+            self._awaited.pop(secret, None)
+
+
+async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with suppress(OSError):  # An end that is lost has hung up.
+        while (data := await reader.read(_COPY_BYTES)) and not writer.is_closing():
+            writer.write(data)
+            await writer.drain()

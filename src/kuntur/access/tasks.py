@@ -1,0 +1,23 @@
+"""What an access point asks of its helpers, beside writing event logs."""
+
+import msgspec
+
+from kuntur.protocol.files import Purpose
+from kuntur.transfer.files import JobFiles
+
+
+class ServeExchange(msgspec.Struct, tag=True):
+    """All of this comes from the ad that the manager has granted, and nothing from the worker but the purpose."""
+
+    purpose: Purpose
+    files: JobFiles
+    job: str
+    """cluster.proc.node"""
+    checkpoint: bytes
+    """The folder in the spool."""
+    most_bytes: int
+    seal_key: bytes
+
+
+class RemoveFolders(msgspec.Struct, tag=True):
+    paths: list[str]

@@ -1,0 +1,104 @@
+"""The process that helpers are forked from, and the main loop of a helper.
+
+The nursery has imported all that a helper needs and holds no secret. So a helper starts in a few milliseconds, and
+works for a user who cannot read the Python installation. Each dies with its parent.
+"""
+
+import ctypes
+import gc
+import os
+import resource
+import signal
+import socket
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+
+from kuntur.transfer import wire
+from kuntur.transfer.account import Account
+from kuntur.transfer.wire import Severed, Wire
+
+Perform = Callable[[bytes, Wire], object]
+"""Does the task that the bytes encode, and returns its result."""
+
+_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
+_MAX_ACCOUNT_BYTES = 2**17
+_prctl = ctypes.CDLL(None).prctl
+
+
+def run_nursery(perform: Perform) -> None:
+    """Fork a helper for each account that comes, with a socket, on standard input."""
+    _die_with(int(sys.argv[1]))
+    orders = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.umask(0o022)
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    gc.freeze()
+    nursery = os.getpid()
+    while order := _receive_socket(orders):
+        account, control = order
+        with control:
+            if os.fork() == 0:
+                orders.close()
+                _become(msgspec.msgpack.decode(account, type=Account))
+                _die_with(nursery)
+                _serve(control, perform)
+                os._exit(0)
+
+
+def _receive_socket(over: socket.socket) -> tuple[bytes, socket.socket] | None:
+    message, descriptors, _, _ = socket.recv_fds(over, _MAX_ACCOUNT_BYTES, 1)
+    if not descriptors:
+        return None
+    os.set_inheritable(descriptors[0], False)
+    return message, socket.socket(fileno=descriptors[0])
+
+
+def _become(account: Account) -> None:
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    if account.uid != os.geteuid():
+        os.setgroups(account.groups)
+        os.setgid(account.gid)
+        os.setuid(account.uid)
+        # The user may signal the helper, but not read its memory or take its descriptors.
+        _prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0))
+
+
+def _die_with(parent: int) -> None:
+    """A change of user clears this setting, so it comes after."""
+    _prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+def _serve(control: socket.socket, perform: Perform) -> None:
+    """Each line has a thread, so a slow file delays only its own transfer."""
+    threads: list[threading.Thread] = []
+    while order := _receive_socket(control):
+        threads = [thread for thread in threads if thread.is_alive()]
+        threads.append(threading.Thread(target=_serve_line, args=(order[1], perform)))
+        threads[-1].start()
+    for thread in threads:
+        thread.join()
+
+
+def _serve_line(connection: socket.socket, perform: Perform) -> None:
+    # A daemon cancels a task by closing its line. Closing the stream may then fail to flush it.
+    with suppress(Severed, ConnectionError), connection, connection.makefile("rwb") as stream:
+        line = Wire(stream)
+        while True:
+            _, task = line.receive()
+            try:
+                result = wire.encode(perform(task, line))
+            except Severed:
+                raise
+            except Exception:
+                line.send(wire.CRASH, traceback.format_exc().encode(errors="backslashreplace"))
+                return
+            line.send(wire.RESULT, result)
