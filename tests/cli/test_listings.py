@@ -104,6 +104,13 @@ def test_a_mistake_in_a_print_format_is_reported_at_its_line(offline, text, comp
     assert f"bad.pr, {complaint}" in err
 
 
+def test_an_unfinished_event_is_left_out_with_a_warning(offline):
+    Path("events.txt").write_text(Path("events.txt").read_text().rstrip())
+    status, out, err = offline("condor_history -userlog events.txt -af JobStatus")
+    assert (status, out) == (0, "4\n1\n")
+    assert "is not a whole event" in err
+
+
 def test_a_mistake_in_a_history_file_is_reported_at_its_line(offline):
     Path("past").write_text("A = 1\n*** first\nA = 2\nB = (\n*** second\n")
     assert "past, line 4: " in offline("condor_history -file past -af A").err

@@ -32,6 +32,8 @@ def read_layout(path: str, renderers: Mapping[str, Renderer], *, widths_cut: boo
         continued = text[:-1] if text.endswith("\\") and not text.startswith("#") else ""
         if text and not continued and not text.startswith("#"):
             reader.take(text)
+    if not (reader.layout.table.columns or reader.layout.has_summary):
+        raise InputError(path, 0, "It defines no column.", "Put a line that says SELECT, and then one for each column.")
     return reader.layout
 
 

@@ -4,6 +4,7 @@ import html
 import os
 import pwd
 import re
+import sys
 import time
 from datetime import datetime
 
@@ -15,6 +16,7 @@ from kuntur.eventlog import event as codes
 from kuntur.eventlog.reader import EventLogReader, LoggedEvent
 
 _SHADOW_EXCEPTION, _RECONNECT_FAILED = 7, 24
+_CLOSING_BYTES = len("</classads>\r\n")
 _STATUS_AFTER = {
     codes.SUBMIT: status.IDLE,
     codes.EXECUTE: status.RUNNING,
@@ -44,8 +46,10 @@ _FIELDS = {
 def logged_jobs(path: str) -> list[Record]:
     """In order of id. A log names neither owner nor command: the owner shown is the reader."""
     jobs: dict[tuple[int, int], WireAd] = {}
+    end = 0
     with EventLogReader(path) as reader:
         for event in reader.events():
+            end = event.end
             if event.code == codes.SUBMIT:
                 jobs[event.cluster, event.proc] = _new_job(event, path)
             if job := jobs.get((event.cluster, event.proc)):
@@ -54,6 +58,8 @@ def logged_jobs(path: str) -> list[Record]:
                 except ValueError as error:
                     problem = f"The event that ends at byte {event.end} is damaged: {error}."
                     raise InputError(path, 0, problem, "Remove that event.") from None
+    if os.path.getsize(path) > end + _CLOSING_BYTES:
+        print(f"WARNING: {path}: what follows byte {end} is not a whole event, and is left out.", file=sys.stderr)
     return [Record(jobs[job]) for job in sorted(jobs)]
 
 

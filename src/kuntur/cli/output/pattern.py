@@ -2,6 +2,7 @@
 
 import re
 import time
+from functools import lru_cache
 
 from kuntur.cli.output.record import as_number, plain, quoted
 
@@ -30,6 +31,7 @@ def duration(seconds: float) -> str:
     return f"{minutes // 1440:3d}+{minutes // 60 % 24:02d}:{minutes % 60:02d}:{second:02d}"
 
 
+@lru_cache(maxsize=64)
 def date(moment: float) -> str:
     if not 0 <= moment < 2**48:
         return "    ???    "

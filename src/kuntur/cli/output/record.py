@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable
+from functools import cache
 from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class Record:
 
     def value(self, source: str) -> object:
         """The value of an attribute, or of an expression."""
-        stored = self.stored(source)
+        stored = self.wire.get(source) or self.stored(source)
         if type(stored) is not tuple and (stored is not None or is_name(source)):
             return stored
         from kuntur.classad import UNDEFINED, parse
@@ -66,11 +67,14 @@ class Record:
         return as_number(self.value(source))
 
     def integer(self, source: str) -> int | None:
-        number = self.number(source)
+        value = self.value(source)
+        if value is None or type(value) is int:
+            return value
+        number = as_number(value)
         return None if number is None else int(number)
 
     def holds(self, source: str) -> bool:
-        return bool(self.number(source))
+        return bool(as_number(self.value(source)))
 
     def members(self, source: str) -> list[object]:
         return members(self.value(source)) or []
@@ -80,12 +84,13 @@ class Record:
         return self.integer("ClusterId") or 0, self.integer("ProcId") or 0
 
 
+@cache
 def is_name(source: str) -> bool:
     return source.isidentifier() and source.lower() not in _NOT_ATTRIBUTES
 
 
 def as_number(value: object) -> float | None:
-    return value if isinstance(value, int | float) and math.isfinite(value) else None
+    return value if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)) else None
 
 
 def members(value: object) -> list[object] | None:
