@@ -3,6 +3,7 @@ import sysconfig
 
 import pytest
 from harness.pool import Pool
+from harness.postgresql import Postgresql
 
 # The tests find the commands where this interpreter's packages put them.
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
@@ -32,3 +33,10 @@ def other():
     other = Pool()
     yield other
     other.close()
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    server = Postgresql()
+    yield server
+    server.close()

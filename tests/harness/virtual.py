@@ -12,8 +12,9 @@ from kuntur.queue.outbox import LogEvents
 from kuntur.queue.selection import Selector
 from kuntur.slots.claim import SlotSpec
 from kuntur.slots.outcome import Outcome
-from kuntur.store.database import Database
+from kuntur.store.leadership import Leadership
 from kuntur.store.reader import Reader
+from kuntur.store.sqlite import Sqlite
 from kuntur.store.writer import Writer
 
 ACCESS_POINT, ALICE = "ap.example.org", "alice@example.org"
@@ -35,11 +36,13 @@ def expr(text):
 
 
 class VirtualPool:
-    def __init__(self, config=""):
+    def __init__(self, config="", database=None):
         self.config = Config.from_text(f"UID_DOMAIN = example.org\n{config}")
-        self.database = Database(":memory:")
+        self.database = database or Sqlite(":memory:")
         self.database.migrate()
-        self.writer = Writer(self.database)
+        self.leadership = Leadership(self.database)
+        assert self.leadership.claim()
+        self.writer = Writer(self.database, self.leadership.fence)
         self.now = 1_800_000_000.0
         self.events = []
         self.orders = []

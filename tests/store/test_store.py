@@ -1,11 +1,30 @@
-import sqlite3
+"""One suite for both databases."""
+
+from contextlib import ExitStack, closing
 
 import pytest
 from harness.virtual import ALICE, VirtualPool
 
 from kuntur.queue.selection import Selector
-from kuntur.store.database import Database, StoreError
+from kuntur.store.copy import copy_store
+from kuntur.store.database import StoreError
+from kuntur.store.leadership import Deposed, Leadership
+from kuntur.store.postgresql import Postgresql
 from kuntur.store.reader import Reader
+from kuntur.store.sqlite import Sqlite
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def connect(request, tmp_path):
+    is_sqlite = request.param == "sqlite"
+    place = str(tmp_path / "queue") if is_sqlite else request.getfixturevalue("postgresql").new_url()
+    with ExitStack() as connections:
+        yield lambda: connections.enter_context(closing((Sqlite if is_sqlite else Postgresql)(place)))
+
+
+@pytest.fixture
+def virtual(connect):
+    return VirtualPool(database=connect())
 
 
 def removed(virtual, count, owner=ALICE):
@@ -16,21 +35,19 @@ def removed(virtual, count, owner=ALICE):
     return cluster
 
 
-def test_a_store_from_a_later_version_is_refused_untouched(tmp_path):
-    path = str(tmp_path / "queue")
-    sqlite3.connect(path).execute("PRAGMA user_version = 99").connection.close()
+def test_a_store_from_a_later_version_is_refused(virtual):
+    virtual.database.execute("INSERT INTO format VALUES (99)")
     with pytest.raises(StoreError, match="later Kuntur"):
-        Database(path).migrate()
+        virtual.database.migrate()
 
 
 def test_a_file_that_is_no_database_is_named(tmp_path):
     (tmp_path / "queue").write_text("not a database, but long enough to have a header" * 10)
     with pytest.raises(StoreError, match="queue: file is not a database"):
-        Database(str(tmp_path / "queue"))
+        Sqlite(str(tmp_path / "queue"))
 
 
-def test_jobs_come_back_from_the_store_as_they_went_in():
-    virtual = VirtualPool()
+def test_jobs_come_back_from_the_store_as_they_went_in(virtual):
     cluster = virtual.submit(procs=[{"Args": f"é {n}", "JobPrio": n} for n in range(250)], Whole=1, Real=1.0)
     virtual.core.actions.hold(virtual.job(cluster, 3), "wait", 1, 0, virtual.now)
     virtual.settle()
@@ -54,16 +71,14 @@ def test_jobs_come_back_from_the_store_as_they_went_in():
         (Selector(owners=["nobody'; --"]), []),
     ],
 )
-def test_the_history_is_narrowed_by_id_and_owner_latest_first(selector, jobs):
-    virtual = VirtualPool()
+def test_the_history_is_narrowed_by_id_and_owner_latest_first(virtual, selector, jobs):
     removed(virtual, 2)
     removed(virtual, 1, "alice@other.example.org")
     removed(virtual, 1, "al@example.org")
     assert [row[1:3] for row in Reader(virtual.database).history(selector, None, False, 10).rows] == jobs
 
 
-def test_pruning_takes_old_history_and_abandoned_submissions_and_nothing_else():
-    virtual = VirtualPool()
+def test_pruning_takes_old_history_and_abandoned_submissions_and_nothing_else(virtual):
     removed(virtual, 2)
     virtual.stage([{}])
     partly = virtual.submit(2)
@@ -72,5 +87,54 @@ def test_pruning_takes_old_history_and_abandoned_submissions_and_nothing_else():
     recent = removed(virtual, 1)
     virtual.writer.prune(virtual.now - 50, virtual.now - 50)
     assert list(virtual.history()) == [(recent, 0)]
-    assert [*virtual.database.rows("SELECT cluster_id FROM clusters")] == [(partly,), (recent,)]
+    assert [*virtual.database.rows("SELECT cluster_id FROM clusters ORDER BY 1")] == [(partly,), (recent,)]
     assert [*virtual.database.rows("SELECT cluster_id, proc_id FROM queued")] == [(partly, 1)]
+
+
+def test_a_deposed_manager_commits_nothing(virtual, connect):
+    successor = connect()
+    successor.execute("UPDATE leader SET expires_at = 0")
+    assert Leadership(successor).claim()
+    virtual.submit()
+    with pytest.raises(Deposed):
+        virtual.settle()
+    assert list(successor.rows("SELECT * FROM queued")) == []
+
+
+def test_a_standby_waits_for_the_leaders_term_to_end_or_for_it_to_resign(postgresql):
+    url = postgresql.new_url()
+    with closing(Postgresql(url)) as one, closing(Postgresql(url)) as other:
+        one.migrate()
+        leader, standby = Leadership(one), Leadership(other)
+        assert leader.claim()
+        assert not standby.claim()
+        leader.resign()
+        assert standby.claim()
+        assert (leader.is_certain, standby.is_certain) == (False, True)
+        with pytest.raises(Deposed):
+            leader.renew()
+
+
+def test_a_backup_restores_whole_into_either_database_and_no_id_is_given_twice(virtual):
+    original = VirtualPool()
+    removed(original, 3)
+    running, _ = original.run_one()
+    original.submit(4500, JobStatus=5)
+    original.settle()
+    for _ in range(9):
+        removed(virtual, 1)
+
+    assert copy_store(original.database, virtual.database)["queued"] == 4501
+    with pytest.raises(Deposed):
+        virtual.settle()
+    virtual.restart()
+    assert virtual.history() == original.history()
+    assert virtual.core.queue.count("*") == original.core.queue.count("*")
+    assert len(virtual.job(running).attempts) == 1
+    assert virtual.submit() == 10
+
+
+def test_a_bad_url_is_not_repeated_with_its_password():
+    with pytest.raises(StoreError) as error:
+        Postgresql("postgres:/kuntur:hush@db")
+    assert "hush" not in str(error.value)

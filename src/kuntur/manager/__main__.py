@@ -3,29 +3,43 @@
 import asyncio
 import gc
 import importlib
-import os
 import pkgutil
 import sys
-from contextlib import closing
+from collections.abc import Awaitable
+from contextlib import ExitStack
 
 from kuntur.daemon import Daemon, run_daemon
 from kuntur.manager.manager import Manager
 from kuntur.manager.server import serve
+from kuntur.store.location import open_database
 from kuntur.store.store import Store
-
-STORE_FILE = "queue.sqlite"
 
 
 async def _main(daemon: Daemon) -> None:
-    with closing(Store(os.path.join(daemon.state_folder, STORE_FILE))) as store:
-        manager = Manager(daemon, store)
-        async with serve(daemon, manager), asyncio.TaskGroup() as group:
-            tasks = [group.create_task(manager.engine.run()), group.create_task(manager.engine.prune())]
+    stopped = asyncio.create_task(daemon.stopped())
+    with ExitStack() as resources:
+        store = Store(lambda: open_database(daemon.config), resources)
+        claim = asyncio.create_task(store.lead())
+        if daemon.config.string("STORE_URL"):
+            # Standing by is a way of serving, and may last for ever.
             daemon.ready()
-            await daemon.stopped()
-            await manager.engine.finish()
-            for task in tasks:
-                task.cancel()
+        await asyncio.wait([claim, stopped], return_when=asyncio.FIRST_COMPLETED)
+        if claim.done():
+            await _lead(daemon, Manager(daemon, store), claim.result())
+        claim.cancel()
+
+
+async def _lead(daemon: Daemon, manager: Manager, term: Awaitable[None]) -> None:
+    async def last_out_term() -> None:
+        await term
+
+    async with serve(daemon, manager), asyncio.TaskGroup() as group:
+        tasks = [group.create_task(work) for work in (manager.engine.run(), manager.engine.prune(), last_out_term())]
+        daemon.ready()
+        await daemon.stopped()
+        await manager.engine.finish()
+        for task in tasks:
+            task.cancel()
 
 
 def _import_all(package: str) -> None:

@@ -1,6 +1,7 @@
 """The manager's one loop: let the core work, commit what it changed, then send its orders and release the replies.
 
-A commit starts as soon as the last has ended, so under load each one carries all that arrived meanwhile.
+A commit starts as soon as the last has ended, so under load each one carries all that arrived meanwhile. A full
+disk is sat out. Any other failure of the store ends the process, as it leaves unknown what was committed.
 """
 
 import asyncio
@@ -18,7 +19,7 @@ from kuntur.protocol.message import Refusal
 from kuntur.queue.admission import RESERVATION_SECONDS
 from kuntur.queue.changes import Changes
 from kuntur.queue.outbox import AnyParcel
-from kuntur.store.database import StoreError
+from kuntur.store.database import StoreFull
 from kuntur.store.store import Store
 
 _PROBE_SECONDS = 1.0
@@ -57,6 +58,10 @@ class Engine:
         snapshot = self._store.load()
         self.pool = Pool(self._config(), snapshot, time.time(), ticks(), lambda: secrets.token_urlsafe(16))
         self._outlet.start_over(list(snapshot.parcels))
+
+    @property
+    def is_leading(self) -> bool:
+        return self._store.leadership.is_certain
 
     def wake(self) -> None:
         self._woken.set()
@@ -105,7 +110,7 @@ class Engine:
         if changes:
             try:
                 await self._store.commit(changes)
-            except StoreError as error:
+            except StoreFull as error:
                 self._waiting += waiting
                 await self._sit_out(error)
                 return
@@ -113,7 +118,7 @@ class Engine:
         send()
         _release(waiting)
 
-    async def _sit_out(self, error: StoreError) -> None:
+    async def _sit_out(self, error: StoreFull) -> None:
         """The core is ahead of the store. Go back to what is stored, and wait until the store takes writes again."""
         _log.error("The store cannot be written, so no job starts and none is accepted: %s", error)
         self.fault = str(error)
@@ -132,7 +137,7 @@ class Engine:
         try:
             for body in (_PROBE, None):
                 await self._store.commit(Changes(records={("probe", ""): body}))
-        except StoreError as error:
+        except StoreFull as error:
             self.fault = str(error)
             return False
         return True
@@ -144,7 +149,7 @@ class Engine:
             try:
                 while await self._store.prune(now - kept, now - 2 * RESERVATION_SECONDS):
                     await asyncio.sleep(0.1)
-            except StoreError as error:
+            except StoreFull as error:
                 _log.warning("Old history was not deleted: %s", error)
             await asyncio.sleep(_PRUNE_SECONDS)
 

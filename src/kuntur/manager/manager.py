@@ -106,6 +106,8 @@ class Manager:
         except Rejected as rejection:
             raise Refusal(str(rejection), rejection.code) from None
         await self.engine.committed()
+        if not self.engine.is_leading:
+            raise Refusal("This manager has lost touch with its store. Try again in a moment.", "unavailable")
         return reply
 
     def check_store(self) -> None:

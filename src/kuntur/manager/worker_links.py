@@ -29,12 +29,17 @@ class WorkerSession:
             elif self._worker is None or self._links.get(self._worker.name) is not self._link:
                 return
             elif isinstance(message, work.Renew):
-                self._engine.pool.dispatch.leases.renew((self._worker.name, self._worker.instance), ticks())
-                self._link.send(work.Renewed(message.asked_at))
+                self._renew(self._worker, message)
             elif not self._engine.fault:
                 # During a fault reports are dropped. Afterwards the link is closed, and the worker repeats them.
                 self._take(self._worker.name, message, now)
         self._engine.wake()
+
+    def _renew(self, worker: Worker, request: work.Renew) -> None:
+        # A successor waits out one lease from when it took over, so a deposed manager must not extend any.
+        if self._engine.is_leading:
+            self._engine.pool.dispatch.leases.renew((worker.name, worker.instance), ticks())
+            self._link.send(work.Renewed(request.asked_at))
 
     def _greet(self, hello: work.WorkerHello, now: float) -> None:
         pool = self._engine.pool

@@ -9,6 +9,7 @@ from kuntur.errors import KunturError
 from kuntur.pool import match_macros
 from kuntur.pool.access_points import AccessPoints
 from kuntur.pool.actions import Actions
+from kuntur.pool.black_holes import BlackHoles
 from kuntur.pool.dispatch import Dispatch, Run, Worker
 from kuntur.pool.orders import Order, StopOrder
 from kuntur.pool.records import Records
@@ -40,7 +41,8 @@ class Pool:
         self.access_points = AccessPoints(self.records("access_point"))
         self.scheduler = Scheduler(config, self.records("scheduler"), now)
         self.dispatch = Dispatch(self.queue, self.scheduler, self.access_points, new_ticket)
-        self.reports = Reports(self.queue, self.scheduler, self.dispatch, self.access_points)
+        self._black_holes = BlackHoles(config, self.scheduler, self.records("black_hole"), now)
+        self.reports = Reports(self.queue, self.scheduler, self.dispatch, self.access_points, self._black_holes)
         self.actions = Actions(self.queue, self.dispatch, self.access_points)
         self._steward = Steward(self.queue, self.scheduler, self.dispatch, self.actions, self.access_points)
         self._steward.interval = config.number("PERIODIC_EXPR_INTERVAL")
@@ -50,6 +52,8 @@ class Pool:
             self.dispatch.restore(attempt, now, ticks)
         for cluster in self.queue.clusters.values():
             self._steward.take_on(cluster, now)
+        for run in [run for run in self.dispatch.runs.values() if run.attempt.outcome]:
+            self.reports.conclude(run, now)
 
     def records(self, kind: str) -> Records:
         if kind not in self._records:
@@ -58,6 +62,7 @@ class Pool:
 
     def reconfigure(self, config: Config, now: float) -> None:
         self._steward.interval = config.number("PERIODIC_EXPR_INTERVAL")
+        self._black_holes.reconfigure(config)
         self.scheduler.reconfigure(config, now)
 
     def _withdraw(self, job: Job) -> None:
@@ -123,6 +128,7 @@ class Pool:
             attempt = run.attempt
             self.dispatch.orders.append(StopOrder(attempt.worker, id, "kill", "Its lease has ended.", 0))
             self._lose(run, f"Nothing was heard from {attempt.worker} for the lease of {attempt.lease:.0f} s.", now)
+        self.reports.settle_doubts(now)
         self._steward.tend(now)
         self._start_local_jobs(now, ticks)
         self._carry_out_decisions(now, ticks)
@@ -171,6 +177,7 @@ class Pool:
         scheduler, local = self.scheduler.next_wake, self.dispatch.local
         wakes = (
             self._steward.next_wake(now),
+            self._black_holes.next_wake(now),
             math.inf if scheduler is None else scheduler,
             (now if local.may_start else self._next_local_look) if local.has_waiting else math.inf,
             now + self.dispatch.leases.next_check - ticks,

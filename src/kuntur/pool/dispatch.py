@@ -79,6 +79,7 @@ class Dispatch:
         self.runs[attempt.id] = run
         job.open_ad = job.ad
         job.attempts += (attempt,)
+        job.cluster.attempts[attempt.id] = attempt
         if attempt.outcome is None:
             self.leases.grant((attempt.worker, attempt.instance), attempt.id, attempt.lease, ticks)
             if run.match is None:
@@ -130,7 +131,7 @@ class Dispatch:
             self.local.count(run.job, -1)
 
     def drop(self, run: Run) -> None:
-        del self.runs[run.attempt.id]
+        del self.runs[run.attempt.id], run.job.cluster.attempts[run.attempt.id]
         run.job.attempts = tuple(attempt for attempt in run.job.attempts if attempt is not run.attempt)
         self._queue.changes.attempts[run.attempt.id] = None
 

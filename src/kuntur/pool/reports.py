@@ -4,6 +4,7 @@ from kuntur.classad.wire import WireAd
 from kuntur.eventlog import event
 from kuntur.pool import match_macros
 from kuntur.pool.access_points import AccessPoints
+from kuntur.pool.black_holes import BlackHoles
 from kuntur.pool.dispatch import Dispatch, Run
 from kuntur.pool.orders import ForgetOrder
 from kuntur.queue import endings, runs, steering
@@ -19,7 +20,15 @@ _WEIGHT = {"failed": 0, "lost": 1, "evicted": 2, "declined": 3, "exited": 4}
 
 
 class Reports:
-    def __init__(self, queue: Queue, scheduler: Scheduler, dispatch: Dispatch, access_points: AccessPoints) -> None:
+    def __init__(
+        self,
+        queue: Queue,
+        scheduler: Scheduler,
+        dispatch: Dispatch,
+        access_points: AccessPoints,
+        black_holes: BlackHoles,
+    ) -> None:
+        self._black_holes = black_holes
         self._queue = queue
         self._scheduler = scheduler
         self._dispatch = dispatch
@@ -110,13 +119,20 @@ class Reports:
         attempt.outcome = outcome
         was_refused = outcome.kind == "declined" and attempt.stop_mode is None
         self._dispatch.free(run, now, outcome.reason if was_refused else "")
-        gang = self._dispatch.gang(job)
         if job.cluster.universe == PARALLEL_UNIVERSE:
-            self._end_node(run, outcome, gang)
-        if all(node.attempt.outcome for node in gang):
-            self._conclude(gang, now)
+            self._end_node(run, outcome)
+        elif run.match and self._black_holes.doubts(run, outcome, now):
+            self._dispatch.store(attempt)
+            return
+        self.conclude(run, now)
 
-    def _end_node(self, run: Run, outcome: Outcome, gang: list[Run]) -> None:
+    def settle_doubts(self, now: float) -> None:
+        for run, excuse in self._black_holes.verdicts(now):
+            if excuse and run.attempt.outcome:
+                run.attempt.outcome = Outcome("evicted", run.attempt.outcome.at, reason=excuse)
+            self.conclude(run, now)
+
+    def _end_node(self, run: Run, outcome: Outcome) -> None:
         attempt, job = run.attempt, run.job
         self._dispatch.store(attempt)
         if outcome.kind == "exited" and not attempt.is_void:
@@ -124,8 +140,14 @@ class Reports:
             self._queue.log(job, event.NODE_TERMINATED, outcome.at, fields)
         waits_for_all = job.ad.string("ParallelShutdownPolicy").upper() == "WAIT_FOR_ALL"
         if outcome.kind != "exited" or (attempt.node == 0 and not waits_for_all):
-            for other in gang:
+            for other in self._dispatch.gang(job):
                 self._dispatch.stop(other.attempt, "vacate", f"Node {attempt.node} has ended.", _GANG_IS_OVER)
+
+    def conclude(self, run: Run, now: float) -> None:
+        """Decide the job's fate, if every node of it has ended."""
+        gang = self._dispatch.gang(run.job) if run.attempt.id in self._dispatch.runs else []
+        if gang and all(node.attempt.outcome for node in gang):
+            self._conclude(gang, now)
 
     def _conclude(self, gang: list[Run], now: float) -> None:
         ends = [(run.attempt, run.attempt.outcome) for run in gang if run.attempt.outcome]

@@ -35,6 +35,7 @@ class Cluster:
         self.varying: frozenset[str] = frozenset({"procid", "globaljobid"})
         """In lower case, the attributes in which its jobs differed when they were submitted."""
         self.jobs: dict[int, Job] = {}
+        self.attempts: dict[int, Attempt] = {}
         self.size = 0
         """How many jobs were submitted."""
         self.counts = [0] * STATUS_COUNT

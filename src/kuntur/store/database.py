@@ -1,73 +1,79 @@
-"""A connection to SQLite, with the little that the store needs of a database."""
+"""The little that the store needs of a database. Statements mark their values with `?`."""
 
-import os
-import sqlite3
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from kuntur.errors import KunturError
 from kuntur.store.schema import STEPS
 
-_WAL_BYTES_KEPT = 16 * 2**20
-
 
 class StoreError(KunturError):
-    """The store cannot be read or written."""
+    """The store cannot be read or written. If this came from a commit, nobody knows whether that took effect."""
 
 
-class Database:
-    """One thread at a time may use it."""
+class StoreFull(StoreError):
+    """There is no room, and the transaction certainly did not take effect."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
-        with self._explaining():
-            self._connection = sqlite3.connect(
-                path, isolation_level=None, check_same_thread=False, cached_statements=1024
-            )
-            self._connection.execute("PRAGMA journal_mode = WAL")
-            self._connection.execute("PRAGMA synchronous = FULL")
-            self._connection.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES_KEPT}")
 
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            raise StoreError(f"{self._path}: {error}") from error
+class Database(ABC):
+    """One connection, which one thread at a time may use."""
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        with self._explaining():
-            self._connection.execute("BEGIN IMMEDIATE")
-            try:
-                yield
-                self._connection.execute("COMMIT")
-            finally:
-                if self._connection.in_transaction:
-                    self._connection.execute("ROLLBACK")
+    name: str
+    """For messages: it has no password in it."""
+    is_shared: bool
+    """Whether several managers may be pointed at it."""
 
-    def execute(self, statement: str, values: Sequence[Any] = ()) -> None:
-        self._connection.execute(statement, values)
+    @abstractmethod
+    def execute(self, statement: str, values: Sequence[Any] = ()) -> int:
+        """Returns how many rows it changed."""
 
-    def rows(self, statement: str, values: Sequence[Any] = ()) -> Iterator[Any]:
-        with self._explaining():
-            yield from self._connection.execute(statement, values)
+    @abstractmethod
+    def rows(self, statement: str, values: Sequence[Any] = ()) -> Iterator[Any]: ...
+
+    @abstractmethod
+    def transaction(self, is_writing: bool = True) -> AbstractContextManager[None]:
+        """One that only reads sees the database as it was at one moment, and delays no writer."""
+
+    @abstractmethod
+    def free_bytes(self) -> int | None:
+        """None if the disk is out of sight."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _in_dialect(self, definition: str) -> str: ...
+
+    @abstractmethod
+    def _lock_schema(self) -> None: ...
+
+    def version(self) -> int:
+        version: int = max((version for (version,) in self.rows("SELECT version FROM format")), default=0)
+        if version > len(STEPS):
+            raise StoreError(f"{self.name} was written by a later Kuntur (format {version}). Install that version.")
+        return version
 
     def migrate(self) -> None:
-        ((version,),) = self.rows("PRAGMA user_version")
-        if version > len(STEPS):
-            raise StoreError(f"{self._path} was written by a later Kuntur (format {version}). Install that version.")
-        for number, statements in enumerate(STEPS[version:], version + 1):
-            with self.transaction():
+        with self.transaction():
+            self._lock_schema()
+            self.execute("CREATE TABLE IF NOT EXISTS format (version INTEGER NOT NULL)")
+            version = self.version()
+            for number, statements in enumerate(STEPS[version:], version + 1):
                 for statement in statements:
-                    # Only a key declared INTEGER is SQLite's row id, which spares it a second index.
-                    self.execute(statement.replace("BIGINT", "INTEGER"))
-                self.execute(f"PRAGMA user_version = {number}")
+                    self.execute(self._in_dialect(statement))
+                self.execute("INSERT INTO format VALUES (?)", [number])
 
-    def free_bytes(self) -> int:
-        disk = os.statvfs(self._path)
-        return disk.f_bavail * disk.f_frsize
+    @contextmanager
+    def _between(self, begin: str) -> Iterator[None]:
+        self.execute(begin)
+        try:
+            yield
+            self.execute("COMMIT")
+        finally:
+            self._abandon_transaction()
 
-    def close(self) -> None:
-        self._connection.close()
+    @abstractmethod
+    def _abandon_transaction(self) -> None:
+        """Roll back, if a transaction is open."""

@@ -21,12 +21,14 @@ class Reader:
         self._database = database
 
     def clusters(self, ids: list[int]) -> dict[int, ClusterRow]:
+        if not ids:
+            return {}
         rows = self._database.rows(
             "SELECT cluster_id, owner, access_point, reserved_at, size, differs_in, ad FROM clusters"
             f" WHERE pool_id = 0 AND cluster_id IN ({','.join('?' * len(ids))})",
             ids,
         )
-        return {row[0]: ClusterRow(*row[:-1], ad=row[-1].encode()) for row in rows} if ids else {}  # type: ignore[misc]
+        return {row[0]: ClusterRow._make([*row[:-1], row[-1].encode()]) for row in rows}
 
     def history(self, selector: Selector, after: int | None, forwards: bool, count: int) -> HistoryPage:
         """The next `count` jobs that left the queue. Indexes narrow them down; the caller still applies `selector`."""

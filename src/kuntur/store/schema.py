@@ -6,6 +6,8 @@ in which an expression is a list of one string; a job's ad holds only what it do
 
 STEPS = (
     (
+        "CREATE TABLE leader (epoch BIGINT PRIMARY KEY, expires_at DOUBLE PRECISION NOT NULL)",
+        "INSERT INTO leader VALUES (0, 0)",
         "CREATE TABLE counters (name TEXT PRIMARY KEY, value BIGINT NOT NULL)",
         """CREATE TABLE clusters (
             pool_id INTEGER NOT NULL, cluster_id BIGINT NOT NULL, owner TEXT NOT NULL, access_point TEXT NOT NULL,
@@ -14,7 +16,7 @@ STEPS = (
         "CREATE INDEX reservations ON clusters (reserved_at) WHERE size = 0",
         """CREATE TABLE queued (
             pool_id INTEGER NOT NULL, cluster_id BIGINT NOT NULL, proc_id BIGINT NOT NULL, status INTEGER NOT NULL,
-            priority BIGINT NOT NULL, is_pristine BOOLEAN NOT NULL, ad TEXT NOT NULL,
+            priority BIGINT NOT NULL, is_pristine INTEGER NOT NULL, ad TEXT NOT NULL,
             PRIMARY KEY (pool_id, cluster_id, proc_id))""",
         """CREATE TABLE departed (
             serial BIGINT PRIMARY KEY, pool_id INTEGER NOT NULL, cluster_id BIGINT NOT NULL, proc_id BIGINT NOT NULL,
@@ -31,3 +33,14 @@ STEPS = (
         "CREATE TABLE records (kind TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (kind, name))",
     ),
 )
+
+KEYS = {
+    "counters": "name",
+    "clusters": "pool_id, cluster_id",
+    "queued": "pool_id, cluster_id, proc_id",
+    "departed": "serial",
+    "attempts": "serial",
+    "outbox": "serial",
+    "records": "kind, name",
+}
+"""Each table that holds the pool's state, with its key, whose columns come first."""

@@ -1,7 +1,7 @@
 """Committing the core's changes, and loading them again."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -10,6 +10,7 @@ from kuntur.queue.changes import Changes, ClusterRow, Snapshot
 from kuntur.queue.job import Attempt
 from kuntur.queue.outbox import AnyParcel
 from kuntur.store.database import Database
+from kuntur.store.schema import KEYS
 
 # Each statement gives up the interpreter's lock and must win it back from the event loop, so one carries many rows.
 _ROWS_A_STATEMENT = 100
@@ -19,13 +20,14 @@ _encode = msgspec.json.Encoder().encode
 _decode_attempt = msgspec.json.Decoder(Attempt).decode
 _decode_parcel = msgspec.json.Decoder(AnyParcel).decode
 
-_CLUSTER_KEY = "pool_id, cluster_id"
 _JOB_KEY = "pool_id, cluster_id, proc_id"
 
 
 class Writer:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, fence: Callable[[Database], None]) -> None:
+        """`fence` is called first in each transaction, and raises if this manager may no longer write."""
         self._database = database
+        self._fence = fence
 
     def load(self) -> Snapshot:
         """Consume each part of the snapshot before the next commit."""
@@ -63,30 +65,28 @@ class Writer:
 
     def commit(self, changes: Changes) -> None:
         with self._database.transaction():
+            self._fence(self._database)
             counters = [("next_cluster", changes.next_cluster), ("next_serial", changes.next_serial)]
-            self._put("counters", "name", "value", [counter for counter in counters if counter[1]])
+            self._put("counters", "value", [counter for counter in counters if counter[1]])
             self._delete("queued WHERE pool_id = 0 AND cluster_id", changes.cleared_clusters)
             self._write_jobs(changes)
             attempts = [(a.id, 0, a.cluster, a.proc, _encode(a).decode()) for a in changes.attempts.values() if a]
-            self._put("attempts", "serial", f"{_JOB_KEY}, body", attempts)
+            self._put("attempts", f"{_JOB_KEY}, body", attempts)
             self._delete("attempts WHERE serial", [id for id, attempt in changes.attempts.items() if attempt is None])
-            self._put(
-                "outbox", "serial", "body", [(parcel.serial, _encode(parcel).decode()) for parcel in changes.parcels]
-            )
+            self._put("outbox", "body", [(parcel.serial, _encode(parcel).decode()) for parcel in changes.parcels])
             self._delete("outbox WHERE serial", changes.delivered)
             self._write_records(changes.records)
 
     def _write_jobs(self, changes: Changes) -> None:
         clusters = {row.id: (0, *row[:-1], row.ad.decode()) for row in changes.clusters}
-        self._put(
-            "clusters", _CLUSTER_KEY, "owner, access_point, reserved_at, size, differs_in, ad", [*clusters.values()]
-        )
+        self._put("clusters", "owner, access_point, reserved_at, size, differs_in, ad", [*clusters.values()])
         jobs = {
-            (c, p): (0, c, p, status, prio, pristine, ad.decode()) for c, p, status, prio, pristine, ad in changes.jobs
+            (c, p): (0, c, p, status, prio, int(pristine), ad.decode())
+            for c, p, status, prio, pristine, ad in changes.jobs
         }
-        self._put("queued", _JOB_KEY, "status, priority, is_pristine, ad", [*jobs.values()])
+        self._put("queued", "status, priority, is_pristine, ad", [*jobs.values()])
         history = [(row[0], 0, *row[1:-1], row[-1].decode()) for row in changes.history]
-        self._put("departed", "serial", f"{_JOB_KEY}, owner, access_point, status, left_at, ad", history)
+        self._put("departed", f"{_JOB_KEY}, owner, access_point, status, left_at, ad", history)
         procs = defaultdict(list)
         for _, cluster, proc, *_ in changes.history:
             procs[cluster].append(proc)
@@ -94,18 +94,15 @@ class Writer:
             self._delete("queued WHERE pool_id = 0 AND cluster_id = ? AND proc_id", gone, cluster)
 
     def _write_records(self, records: dict[tuple[str, str], bytes | None]) -> None:
-        self._put("records", "kind, name", "body", [(*key, body.decode()) for key, body in records.items() if body])
+        self._put("records", "body", [(*key, body.decode()) for key, body in records.items() if body])
         for kind, name in (key for key, body in records.items() if body is None):
             self._delete("records WHERE kind = ? AND name", [name], kind)
 
-    def _put(self, table: str, key: str, others: str, rows: Sequence[tuple[Any, ...]]) -> None:
-        for chunk in _chunks(rows):
-            values = ",".join([f"({_marks(chunk[0])})"] * len(chunk))
+    def _put(self, table: str, others: str, rows: Sequence[tuple[Any, ...]]) -> None:
+        """Insert or replace whole rows. `others` are the columns that follow the key."""
+        if rows:
             updates = ", ".join(f"{column} = excluded.{column}" for column in others.split(", "))
-            self._database.execute(
-                f"INSERT INTO {table} ({key}, {others}) VALUES {values} ON CONFLICT ({key}) DO UPDATE SET {updates}",
-                [value for row in chunk for value in row],
-            )
+            insert(self._database, table, rows, f"ON CONFLICT ({KEYS[table]}) DO UPDATE SET {updates}")
 
     def _delete(self, table_and_column: str, keys: Sequence[Any], *others: Any) -> None:
         for chunk in _chunks(keys):
@@ -124,6 +121,7 @@ class Writer:
         abandoned = [cluster for (cluster,) in stale]
         if old or abandoned:
             with database.transaction():
+                self._fence(database)
                 self._delete("departed WHERE serial", [serial for serial, _ in old])
                 self._delete("queued WHERE pool_id = 0 AND cluster_id", abandoned)
                 self._delete(
@@ -133,6 +131,14 @@ class Writer:
                     [*{cluster for _, cluster in old}, *abandoned],
                 )
         return len(old) == _PRUNED_AT_ONCE
+
+
+def insert(database: Database, table: str, rows: Sequence[tuple[Any, ...]], on_conflict: str = "") -> None:
+    for chunk in _chunks(rows):
+        values = ",".join([f"({_marks(chunk[0])})"] * len(chunk))
+        database.execute(
+            f"INSERT INTO {table} VALUES {values} {on_conflict}", [value for row in chunk for value in row]
+        )
 
 
 def _chunks(rows: Sequence[Any]) -> Iterator[Sequence[Any]]:

@@ -58,5 +58,9 @@ KNOBS = (
     Knob("CLASSAD_USER_MAPFILE_<NAME>", "path", None, "The file with one map, readable by the manager's account."),
     Knob("CLASSAD_USER_MAPDATA_<NAME>", "string", None, "The lines of one map, in place of a file."),
     Knob("HISTORY_RETENTION_DAYS", "number", "400", "Days that a job stays in the history after it leaves the queue."),
+    Knob("BLACK_HOLE_FAILURES", "integer", "5", "Quick failures in a row that close a machine; 0 never closes one."),
+    Knob("BLACK_HOLE_SECONDS", "number", "10", "A failure is quick if the job ends sooner than this."),
+    Knob("BLACK_HOLE_CLOSED_SECONDS", "number", "1800", "How long such a machine stays closed."),
+    Knob("STORE_URL", "string", None, "A postgresql:// URL, to keep the queue there and not in SQLite under SPOOL."),
     Knob("STORE_RESERVED_MB", "integer", "16", "With less free on the store's disk, submissions are refused."),
 )

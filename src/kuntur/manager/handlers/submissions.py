@@ -16,8 +16,8 @@ _LOG_PATIENCE = 30.0
 def _open_access_point(manager: Manager, caller: Caller, name: str = "") -> AccessPoint:
     if manager.daemon.is_shared and caller.name == "root":
         raise Refusal("A shared pool does not run root's jobs. Submit them as an ordinary user.", "denied")
-    free_mb, reserved_mb = manager.store.free_bytes() >> 20, manager.daemon.config.integer("STORE_RESERVED_MB")
-    if free_mb < reserved_mb:
+    free, reserved_mb = manager.store.free_bytes(), manager.daemon.config.integer("STORE_RESERVED_MB")
+    if free is not None and (free_mb := free >> 20) < reserved_mb:
         raise Refusal(
             f"The disk that holds the queue is full, so it takes no new jobs: {free_mb} MB is free, and "
             f"STORE_RESERVED_MB keeps {reserved_mb} for those that it has. "

@@ -1,0 +1,42 @@
+"""kuntur backup"""
+
+import os
+import tempfile
+from contextlib import closing
+
+from kuntur.cli.options import Arguments, Command, UsageError
+from kuntur.config import load_config
+from kuntur.errors import KunturError
+
+COMMAND = Command(
+    "kuntur backup",
+    "Copy the queue, the history and the usage records to a file, while the pool runs.",
+    "FILE",
+    [],
+    "kuntur backup /var/backups/pool.kuntur",
+)
+
+
+def _back_up(arguments: Arguments) -> int:
+    from kuntur.store.copy import copy_store
+    from kuntur.store.location import open_database, sqlite_path
+    from kuntur.store.sqlite import Sqlite
+
+    if len(arguments.words) != 1:
+        raise UsageError("Name the one file to write.")
+    config, path = load_config("NEGOTIATOR"), os.path.abspath(arguments.words[0])
+    if not config.string("STORE_URL") and not os.access(sqlite_path(config), os.R_OK):
+        raise KunturError(f"Cannot read {sqlite_path(config)}. Run this on the manager's machine, as the pool's user.")
+    with tempfile.TemporaryDirectory(dir=os.path.dirname(path), prefix=".kuntur-") as folder:
+        draft = os.path.join(folder, "backup")
+        with closing(open_database(config)) as store, closing(Sqlite(draft)) as backup:
+            counts = copy_store(store, backup)
+            backup.execute("PRAGMA journal_mode = DELETE")
+        os.chmod(draft, 0o600)
+        os.replace(draft, path)
+    print(f"Wrote {counts['queued']} queued jobs and {counts['departed']} from the history to {path}.")
+    return 0
+
+
+def main() -> int:
+    return COMMAND.run(_back_up)

@@ -1,0 +1,73 @@
+"""PostgreSQL: the store of a pool with a standby manager."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
+
+from kuntur.store.database import Database, StoreError, StoreFull
+
+_SCHEMA_LOCK = 0x6B756E747572
+_ROWS_A_FETCH = 1000
+_DEFAULTS = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "client_encoding": "UTF8"}
+
+
+class Postgresql(Database):
+    is_shared = True
+
+    def __init__(self, url: str) -> None:
+        try:
+            given = conninfo_to_dict(url)
+        except psycopg.Error:
+            # Its own message would repeat the URL, password and all.
+            raise StoreError("STORE_URL is not a PostgreSQL URL. Write postgresql://USER@HOST/DATABASE.") from None
+        self.name = f"the PostgreSQL database {given.get('dbname', '')}".rstrip()
+        settings: dict[str, Any] = _DEFAULTS | given
+        try:
+            self._connection = psycopg.connect(autocommit=True, **settings)
+        except psycopg.Error as error:
+            raise self._explained(error) from error
+
+    def _explained(self, error: psycopg.Error) -> StoreError:
+        kind = StoreFull if isinstance(error, psycopg.errors.DiskFull) else StoreError
+        return kind(f"{self.name}: {' '.join(str(error).split())}")
+
+    def execute(self, statement: str, values: Sequence[Any] = ()) -> int:
+        try:
+            return self._connection.execute(statement.replace("?", "%s").encode(), values or None).rowcount
+        except psycopg.Error as error:
+            raise self._explained(error) from error
+
+    def rows(self, statement: str, values: Sequence[Any] = ()) -> Iterator[Any]:
+        try:
+            cursor = self._connection.execute(statement.replace("?", "%s").encode(), values or None)
+            while rows := cursor.fetchmany(_ROWS_A_FETCH):
+                yield from rows
+        except psycopg.Error as error:
+            raise self._explained(error) from error
+
+    def transaction(self, is_writing: bool = True) -> AbstractContextManager[None]:
+        if not is_writing:
+            return self._between("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        # The server ends the transaction of a manager that has frozen, whose locks would keep its standby out.
+        return self._between("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '4s'")
+
+    def _abandon_transaction(self) -> None:
+        if self._connection.info.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
+            self.execute("ROLLBACK")
+
+    def _in_dialect(self, definition: str) -> str:
+        # Owners are found by hopping through their index, which needs the order of bytes.
+        return definition.replace("owner TEXT", 'owner TEXT COLLATE "C"')
+
+    def _lock_schema(self) -> None:
+        self.execute("SELECT pg_advisory_xact_lock(?)", [_SCHEMA_LOCK])
+
+    def free_bytes(self) -> None:
+        return None
+
+    def close(self) -> None:
+        self._connection.close()
