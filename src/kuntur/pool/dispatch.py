@@ -55,7 +55,7 @@ class Dispatch:
     def restore(self, attempt: Attempt, now: float, ticks: float) -> None:
         """Take up a stored attempt. Its whole lease starts again, as renewals are not stored."""
         job = self._queue.clusters[attempt.cluster].jobs[attempt.proc]
-        match = attempt.claim and Match(job, attempt.worker, attempt.claim, attempt.node)
+        match = Match(job, attempt.worker, attempt.claim, attempt.node) if attempt.claim else None
         self._track(Run(attempt, job, match), ticks)
         if match and attempt.outcome is None:
             self._scheduler.adopt(match, bool(attempt.began_at), now)

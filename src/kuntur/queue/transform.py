@@ -38,7 +38,7 @@ class Transform:
             raise self._mistake("it has an 'include' line")
 
     def _with_macros_it_names(self, text: str) -> str:
-        texts, seen = [text], set()
+        texts, seen = [text], set[str]()
         for each in texts:
             fresh = set(re.findall(r"\$\w*\((\w+)", each.lower())) - seen
             seen |= fresh
