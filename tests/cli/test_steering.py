@@ -65,4 +65,5 @@ def test_condor_q_shows_the_callers_batches_and_everyones_totals(pool):
     ]
     assert pool.lines("condor_q", "-submitter", USER_B, "-af:j", "Owner") == [f"3.0 {USER_B}"]
     assert pool.lines("condor_q", "-global", "-all", "-limit", "3", "-af", "ClusterId") == ["1", "1", "2"]
+    assert pool.lines("condor_q", "-pool", f"127.0.0.1:{pool.port}", "-af", "ClusterId", user=USER_B) == ["3"]
     assert pool.lines("condor_status", "-schedd", "-af", "TotalHeldJobs") == ["5"]

@@ -64,7 +64,8 @@ COMMAND = Command(
     ],
     "condor_q -nobatch -constraint 'RequestCpus > 1'",
     refused="a|ddress au|tocluster gr|oup-by gr|id fact|ory jobse|t unmat|chable dry|-run capture|-raw-results "
-    "prof|ile d|irect sl|otads slotc|onstraint mc|onstraint ma|chine userp|rios rev|erse-analyze",
+    "prof|ile d|irect sl|otads slotc|onstraint mc|onstraint ma|chine userp|rios rev|erse-analyze "
+    "an|alyze an|alyse be|tter-analyze be|tter-analyse",
     ineffective="deb|ug e|xpert st|ream-results verb|ose nouserp|rios",
 )
 _STATUS_CLAUSES = {
@@ -153,15 +154,15 @@ def _write_whole(arguments: Arguments, config: Config, form: str) -> None:
     selection, attributes = _selection(arguments, config, "", "dag" in arguments), chosen_attributes(arguments)
     queues = _queues(arguments, config, selection)
     if "totals" in arguments:
-        write_whole((_summary(queue, selection.mine) for queue in queues), form, None)
+        write_whole(map(_summary, queues), form, None)
     else:
         write_whole(itertools.chain.from_iterable(queue.jobs(attributes) for queue in queues), form, attributes)
 
 
-def _summary(queue: Queue, is_mine: bool) -> Record:
+def _summary(queue: Queue) -> Record:
     totals = Totals()
     totals.add(queue.shares(["JobUniverse"]))
-    return totals.summary(queue.facts, is_mine)
+    return totals.summary(queue.facts, queue.is_mine)
 
 
 def _show(arguments: Arguments) -> int:
@@ -179,9 +180,7 @@ def _show(arguments: Arguments) -> int:
     is_global = bool(arguments.every("global", "schedd-constraint"))
     queues = list(_queues(arguments, config, selection))
     is_many = is_global or len(queues) > 1
-    shown = [
-        report.write(queue, is_mine=selection.mine, is_partial=is_partial, is_one_of_many=is_many) for queue in queues
-    ]
+    shown = [report.write(queue, is_partial=is_partial, is_one_of_many=is_many) for queue in queues]
     if is_many and not any(shown) and view != "custom":
         print("All queues are empty")
     return 0

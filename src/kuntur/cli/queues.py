@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from kuntur.cli.output.job_totals import STATUSES, Share
 from kuntur.cli.output.record import Record
 from kuntur.client.session import Session
@@ -16,6 +18,7 @@ class Queue(Protocol):
     title: str
     host: str
     now: int
+    is_mine: bool
     facts: QueueFacts | None
 
     def jobs(self, attributes: list[str] | None) -> Iterable[Record]:
@@ -28,9 +31,15 @@ class Queue(Protocol):
 class PoolQueue:
     def __init__(self, session: Session, selection: Selection, limit: int | None, submitter: str = "") -> None:
         self._session = session
-        self._selection = selection
         self._limit = limit
         facts = session.call(DescribeQueue(selection.access_point))
+        if selection.mine and facts.caller.endswith("@unmapped"):
+            # A pool that is asked without a token does not know whose jobs are meant.
+            from getpass import getuser
+
+            selection = replace(selection, mine=False, owners=[getuser()])
+        self._selection = selection
+        self.is_mine = selection.mine
         self.facts: QueueFacts | None = facts
         self.host = facts.name.rpartition("@")[2]
         self.now = int(time.time())
@@ -55,6 +64,7 @@ class FileQueue:
     def __init__(self, title: str, records: Iterable[Record], limit: int | None) -> None:
         self.title = title
         self.host = ""
+        self.is_mine = False
         self.facts: QueueFacts | None = None
         self._records = sorted(records, key=lambda record: record.job_id)[:limit]
         self.now = next(filter(None, (record.integer("ServerTime") for record in self._records)), int(time.time()))

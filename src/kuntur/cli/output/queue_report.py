@@ -96,7 +96,7 @@ class QueueReport:
         names_nodes = "dag" in self._arguments and self._view in ("jobs", "run")
         return queue_layout(self._view, self._renderers(), time_heading, names_nodes=names_nodes)
 
-    def write(self, queue: Queue, *, is_mine: bool, is_partial: bool, is_one_of_many: bool) -> bool:
+    def write(self, queue: Queue, *, is_partial: bool, is_one_of_many: bool) -> bool:
         """Returns whether there was anything to show. Among many queues, an empty one is passed over."""
         self._host = queue.host
         layout, totals = self.layout, Totals()
@@ -113,7 +113,7 @@ class QueueReport:
         sys.stdout.write(table.heading() if layout.has_heading else "")
         table.write_rows(rows)
         if layout.has_summary:
-            self._write_summary(totals.summary(queue.facts, is_mine))
+            self._write_summary(totals.summary(queue.facts, queue.is_mine))
         return True
 
     def _rows(
