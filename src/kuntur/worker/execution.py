@@ -1,0 +1,279 @@
+"""Carries out what the core decides: sandboxes, transfers, orders to the keeper and reports to the manager."""
+
+import asyncio
+import logging
+import os
+import socket
+from collections.abc import Callable, Coroutine
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from kuntur.classad import ClassAd
+from kuntur.classad.wire import WireAd
+from kuntur.errors import KunturError
+from kuntur.protocol.link import Link
+from kuntur.protocol.message import Message
+from kuntur.protocol.work import Accepted, Ended, Executing, Paused, Progress, Start
+from kuntur.slots import reasons
+from kuntur.slots.machine import Machine
+from kuntur.slots.node import Node
+from kuntur.slots.outcome import Outcome
+from kuntur.slots.run import CannotRun, Run, Status
+from kuntur.transfer.courier import Courier
+from kuntur.transfer.failure import TransferFailed
+from kuntur.transfer.plan import Plan
+from kuntur.worker import launch, sandbox
+from kuntur.worker.accounts import Accounts
+from kuntur.worker.affinity import Cores
+from kuntur.worker.keeper_link import Confinement, KeeperLink, Kept
+from kuntur.worker.order import Order, job_ad
+from kuntur.worker.settings import Settings
+from kuntur.worker.tasks import Tasks
+
+_encode = msgspec.msgpack.Encoder().encode
+_log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class Placement:
+    """An attempt that has a sandbox here, and a record in the keeper."""
+
+    order: Order
+    plan: Plan
+    task: asyncio.Task[Any] | None = None
+    """Its transfer, or what accompanies it while it runs."""
+    slot: ClassAd | None = None
+    """Kept only from making the sandbox until the start."""
+    pid: int = 0
+    holds_resources: bool = True
+
+
+class Execution:
+    def __init__(
+        self,
+        machine: Machine,
+        settings: Settings,
+        keeper: KeeperLink,
+        courier: Courier,
+        tasks: Tasks,
+        turn: Callable[[], AbstractContextManager[float]],
+        is_local: bool,
+    ) -> None:
+        self.node = Node(machine, self)
+        self.settings = settings
+        self.confinement = Confinement(0, [], "")
+        self.link: Link | None = None
+        self.renewed_at = 0.0
+        self.starts: dict[int, Start] = {}
+        self.placements: dict[int, Placement] = {}
+        self.scratch_prefix = "local_" if is_local else "dir_"
+        self._machine = machine
+        self._keeper = keeper
+        self._courier = courier
+        self._tasks = tasks
+        self._turn = turn
+        self._accounts = Accounts()
+        self._cores = Cores()
+        self._job_ads, self._slot_ads = sandbox.AdWriter(), sandbox.AdWriter()
+
+    @property
+    def pins(self) -> bool:
+        pins = self.settings.pins
+        return self.settings.is_shared and "cpu" not in self.confinement.controllers if pins is None else pins
+
+    def restore(self, kept: Kept) -> Run:
+        order = msgspec.msgpack.decode(kept.order, type=Order)
+        run = Run(kept.id, job_ad(order.start), order.start.claim, msgspec.msgpack.decode(kept.note, type=Status))
+        self.starts[run.id] = order.start
+        self._place(run, order, Plan(order.start, run.ad, order.scratch, order.account, order.uses_transfer))
+        if run.status.phase == "running":
+            self._accompany(run)
+        return run
+
+    def keep(self, run: Run) -> None:
+        order = self.placements[run.id].order
+        self._keeper.send("keep", run.id, _encode(order), order.start.lease, self.renewed_at)
+        self.save(run)
+
+    def prepare(self, run: Run) -> bool:
+        start, settings, claim = self.starts[run.id], self.settings, run.claim
+        slot = self._slot_ad(run)
+        account, home = self._accounts.choose(run.ad, claim, settings, slot.string("Name"))
+        scratch = f"{settings.execute}/{self.scratch_prefix}{run.id}"
+        try:
+            order = Order(start, account, scratch, bool(claim) and self._courier.uses_transfer(run.ad, slot), home)
+            plan = Plan(start, run.ad, scratch, account, order.uses_transfer)
+            if claim and self.pins:
+                order.cores = self._cores.choose(claim.resources.get("Cpus", 1))
+            if claim and settings.private_folders:
+                order.private_folders = launch.private_folders(run.ad, plan, scratch, slot, settings)
+            files = {sandbox.JOB_AD: self._job_ads.text(run.ad), sandbox.MACHINE_AD: self._slot_ads.text(slot)}
+            sandbox.create(scratch, account, files, (folder.lstrip("/") for folder in order.private_folders))
+        except TransferFailed as failure:
+            raise _refusal(failure) from None
+        except (KunturError, ValueError) as error:
+            raise CannotRun(
+                f"The job's files cannot be told from its ad: {error}", reasons.CANNOT_CREATE_PROCESS
+            ) from None
+        except OSError as error:
+            self._remove(scratch)
+            raise CannotRun(f"{slot.string('Name')} cannot make {scratch}: {error.strerror}.") from None
+        self._place(run, order, plan).slot = None if plan.has_inputs else slot
+        self._keeper.send("keep", run.id, _encode(order), start.lease, self.renewed_at)
+        return plan.has_inputs
+
+    def save(self, run: Run) -> None:
+        if run.id in self.placements:
+            self._keeper.send("note", run.id, _encode(run.status))
+
+    def launch_of(self, run: Run) -> launch.Launch:
+        """How the job's own process is started. A further process starts from a copy. Raises CannotRun."""
+        placement = self.placements[run.id]
+        slot = placement.slot or self._slot_ad(run)
+        placement.slot = None
+        try:
+            return launch.job_launch(placement.order, run.ad, placement.plan, slot, self.settings)
+        except KunturError as error:
+            reason = f"The job's arguments or environment cannot be read: {error}."
+            raise CannotRun(reason, reasons.CANNOT_CREATE_PROCESS) from None
+
+    def spawn(self, run: Run) -> None:
+        how, claim, settings = self.launch_of(run), run.claim, self.settings
+        is_restart = run.status.restarts and not run.ad.boolean("EraseOutputAndErrorOnRestart")
+        if is_restart or self.placements[run.id].order.uses_transfer:
+            how["appends"] = True
+        if claim and settings.wrapper:
+            launch.wrap(how, settings.wrapper)
+        name = self._machine.slot_name(claim).removeprefix("slot") if claim else str(run.id)
+        self._keeper.send("spawn", run.id, name, launch.limits(claim, settings), how)
+        self._accompany(run)
+
+    def fetch(self, run: Run) -> None:
+        self._replace_task(run, self._fetch(run, self.placements[run.id].plan))
+
+    def deliver(self, run: Run) -> bool:
+        placement = self.placements[run.id]
+        size = sandbox.quick_size(placement.order.scratch)
+        if size:
+            run.status.usage["DiskUsage"] = max(size, run.ad.integer("DiskUsage"))
+        if size is not None and not placement.order.uses_transfer:
+            self._replace_task(run, None)
+            return False
+        self._replace_task(run, self._deliver(run, placement, is_measured=size is not None))
+        return True
+
+    def cancel_transfer(self, run: Run) -> None:
+        self._replace_task(run, None)
+
+    def signal(self, run: Run, number: int) -> None:
+        self._keeper.send("signal", run.id, number)
+
+    def kill(self, run: Run) -> None:
+        self._keeper.send("kill", run.id)
+
+    def pause(self, run: Run, is_paused: bool) -> None:
+        self._keeper.send("pause", run.id, is_paused)
+
+    def clean(self, run: Run) -> None:
+        placement = self.placements.get(run.id)
+        if placement and placement.holds_resources:
+            placement.holds_resources = False
+            self._replace_task(run, None)
+            self._accounts.take_back(placement.order.account)
+            self._cores.count(placement.order.cores, -1)
+            # After this turn: the next job starts first, and the keeper knows of the end before the files go.
+            asyncio.get_running_loop().call_soon(self._remove, placement.order.scratch)
+
+    def forget(self, run: Run) -> None:
+        del self.starts[run.id]
+        if self.placements.pop(run.id, None):
+            self._keeper.send("forget", run.id)
+
+    def report_accepted(self, run: Run) -> None:
+        self.tell(Accepted(run.id, run.status.began_at))
+
+    def report_executing(self, run: Run) -> None:
+        self.tell(Executing(run.id, run.status.executed_at, self.placements[run.id].order.scratch))
+
+    def report_progress(self, run: Run, job: WireAd, slot: WireAd) -> None:
+        if job or slot:
+            self.tell(Progress(run.id, job, slot))
+
+    def report_paused(self, run: Run, at: float) -> None:
+        self.tell(Paused(run.id, at, bool(run.status.paused_by)))
+
+    def report_ended(self, run: Run, outcome: Outcome) -> None:
+        if outcome.reason:
+            job = f"{run.ad.integer('ClusterId')}.{run.ad.integer('ProcId')}"
+            _log.log(logging.DEBUG if outcome.kind == "declined" else logging.INFO, "Job %s: %s", job, outcome.reason)
+        self.tell(Ended(run.id, outcome))
+
+    def tell(self, message: Message) -> None:
+        if self.link:
+            self.link.send(message)
+
+    def remove_strays(self) -> None:
+        """Remove the sandboxes of attempts that no keeper knows."""
+        in_use = {placement.order.scratch for placement in self.placements.values()}
+        for entry in list(os.scandir(self.settings.execute)):
+            is_own = entry.name.removeprefix(self.scratch_prefix).isdecimal() and not entry.name.isdecimal()
+            if is_own and entry.is_dir(follow_symlinks=False) and entry.path not in in_use:
+                self._remove(entry.path)
+
+    def _slot_ad(self, run: Run) -> ClassAd:
+        if run.claim:
+            return self._machine.claim_ad(run.claim)
+        return ClassAd({"MyType": "Scheduler", "Name": self._machine.name, "Machine": socket.gethostname()})
+
+    def _place(self, run: Run, order: Order, plan: Plan) -> Placement:
+        self._accounts.lend(order.account, run.ad)
+        self._cores.count(order.cores, 1)
+        self.placements[run.id] = placement = Placement(order, plan)
+        return placement
+
+    def _remove(self, scratch: str) -> None:
+        if not sandbox.remove_if_small(scratch):
+            self._tasks.start(asyncio.to_thread(sandbox.remove, scratch))
+
+    def _replace_task(self, run: Run, work: Coroutine[Any, Any, None] | None) -> None:
+        if placement := self.placements.get(run.id):
+            if placement.task and placement.task is not asyncio.current_task():
+                placement.task.cancel()
+            placement.task = self._tasks.start(work) if work else None
+
+    def _accompany(self, run: Run) -> None:
+        if (plan := self.placements[run.id].plan).needs_company:
+            self._replace_task(run, self._courier.accompany(plan))
+
+    async def _fetch(self, run: Run, plan: Plan) -> None:
+        try:
+            manifest = await self._courier.fetch_inputs(plan)
+        except TransferFailed as failure:
+            with self._turn() as now:
+                self.node.fetch_failed(run.id, _refusal(failure), now)
+        else:
+            with self._turn() as now:
+                self.node.fetched(run.id, manifest, now)
+
+    async def _deliver(self, run: Run, placement: Placement, is_measured: bool) -> None:
+        status, plan, scratch = run.status, placement.plan, placement.order.scratch
+        measured: WireAd = {}
+        refusal = None
+        if not is_measured and (size := (await sandbox.sizes([scratch])).get(scratch)):
+            measured["DiskUsage"] = max(size, run.ad.integer("DiskUsage"))
+        try:
+            if placement.order.uses_transfer and status.outcome:
+                is_exit = status.occasion == "exit"
+                occasion = plan.occasion_of_exit(status.outcome.exit_code) if is_exit else status.occasion
+                measured |= await self._courier.send_outputs(plan, status.manifest, occasion)
+        except TransferFailed as failure:
+            refusal = _refusal(failure)
+        with self._turn() as now:
+            self.node.delivered(run.id, measured, refusal, now)
+
+
+def _refusal(failure: TransferFailed) -> CannotRun:
+    return CannotRun(failure.reason) if failure.is_stale else CannotRun(failure.reason, failure.code, failure.subcode)

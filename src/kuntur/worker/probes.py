@@ -1,0 +1,169 @@
+"""Runs the STARTD_CRON probes. One that hangs or crashes loses its attributes."""
+
+import asyncio
+import contextlib
+import ctypes
+import logging
+import math
+import os
+import pwd
+import signal
+import sys
+import time
+from collections.abc import Callable
+
+from kuntur.classad import Expr
+from kuntur.config import Config
+from kuntur.slots.board import Failure, Reading
+from kuntur.worker.probe_config import ON_DEMAND, PERIODIC, WAIT_FOR_EXIT, Output, ProbeSpec, probe_specs
+from kuntur.worker.tasks import Tasks
+
+_LONGEST_LINE = 2**20
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
+_log = logging.getLogger(__name__)
+
+
+class _Probe:
+    def __init__(self, spec: ProbeSpec, ids: tuple[int, int] | None, on_change: Callable[[], None]) -> None:
+        self.spec = spec
+        self.ads: dict[str, Reading] = {}
+        self.failure: Failure | None = None
+        self.has_answered = asyncio.Event()
+        self.task: asyncio.Task[None] | None = None
+        self.pid = 0
+        self._ids = ids
+        self._on_change = on_change
+
+    async def repeat(self, holds: Callable[[Expr], bool]) -> None:
+        spec = self.spec
+        while True:
+            began = time.monotonic()
+            if spec.condition is None or holds(spec.condition):
+                await self._run_once()
+            self.has_answered.set()
+            if spec.mode not in (PERIODIC, WAIT_FOR_EXIT):
+                return
+            spent = time.monotonic() - began
+            await asyncio.sleep(max(spec.period - spent * (spec.mode == PERIODIC), 1 - spent, 0))
+
+    async def _run_once(self) -> None:
+        spec, output = self.spec, Output(self.spec)
+        try:
+            async with asyncio.timeout(None if spec.timeout == math.inf else spec.timeout):
+                status = await self._run(output)
+            reason = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}" * bool(status)
+        except TimeoutError:
+            reason = f"did not finish within {spec.timeout:g} seconds"
+        except OSError as error:
+            reason = f"could not be started ({spec.argv[0]}: {error.strerror})"
+        except ValueError as error:
+            reason = f"printed too much ({error})"
+        if reason:
+            self._fail(reason)
+        else:
+            output.finish("", time.time())
+            self._publish(output)
+
+    async def _run(self, output: Output) -> int:
+        spec = self.spec
+        path = f"{os.environ.get('PATH', os.defpath)}:{os.path.dirname(sys.executable)}"
+        process = await asyncio.create_subprocess_exec(
+            *spec.argv,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            env={**os.environ, "PATH": path, "STARTD_CRON_NAME": spec.name, **spec.environment},
+            cwd=spec.cwd or "/",
+            limit=_LONGEST_LINE,
+            start_new_session=True,
+            preexec_fn=self._descend,
+        )
+        assert process.stdout
+        self.pid = process.pid
+        try:
+            async for line in process.stdout:
+                if output.take(line.decode(errors="replace"), time.time()) and spec.mode == WAIT_FOR_EXIT:
+                    self._publish(output)
+            return await process.wait()
+        finally:
+            self.pid = 0
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+    def _descend(self) -> None:
+        if self._ids:
+            os.setgroups([])
+            os.setgid(self._ids[1])
+            os.setuid(self._ids[0])
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+    def _publish(self, output: Output) -> None:
+        if self.failure:
+            _log.info("The probe %s works again.", self.spec.name)
+        self.ads, self.failure = dict(output.ads), None
+        self.has_answered.set()
+        self._on_change()
+
+    def _fail(self, reason: str) -> None:
+        if not self.failure or self.failure.reason != reason:
+            _log.warning("The probe %s %s.", self.spec.name, reason)
+        names = frozenset(name.lower() for ad in self.ads.values() for name in ad.attributes)
+        self.ads, self.failure = {}, Failure(self.spec.name, reason, self.failure.names if self.failure else names)
+        self._on_change()
+
+
+class Probes:
+    def __init__(self, tasks: Tasks, on_change: Callable[[], None], holds: Callable[[Expr], bool]) -> None:
+        self._tasks = tasks
+        self._on_change = on_change
+        self._holds = holds
+        self._probes: dict[str, _Probe] = {}
+
+    @property
+    def readings(self) -> list[Reading]:
+        return [ad for probe in self._probes.values() for ad in probe.ads.values()]
+
+    @property
+    def failures(self) -> list[Failure]:
+        return [probe.failure for probe in self._probes.values() if probe.failure]
+
+    def configure(self, config: Config, is_first: bool) -> None:
+        """A probe whose knobs are unchanged carries on. A changed one keeps its attributes until it next answers."""
+        specs = probe_specs(config)
+        before, self._probes = self._probes, {}
+        for spec in specs:
+            old = before.pop(spec.name, None)
+            is_due = spec.mode == ON_DEMAND or (spec.reruns_at_reconfig and spec.mode != WAIT_FOR_EXIT)
+            if old and old.spec == spec and not is_due:
+                self._probes[spec.name] = old
+                if spec.hears_reconfig and old.pid:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(old.pid, signal.SIGHUP)
+                continue
+            probe = self._probes[spec.name] = _Probe(spec, _condor_ids(config), self._on_change)
+            if old:
+                probe.ads, probe.failure, before[spec.name] = old.ads, old.failure, old
+            if spec.mode != ON_DEMAND or not is_first:
+                probe.task = self._tasks.start(probe.repeat(self._holds))
+        for old in before.values():
+            if old.task:
+                old.task.cancel()
+
+    async def first_answers(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                for probe in [probe for probe in self._probes.values() if probe.task]:
+                    await probe.has_answered.wait()
+
+
+def _condor_ids(config: Config) -> tuple[int, int] | None:
+    """A site's probes were written to run as HTCondor's account, so they do where there is one."""
+    if os.getuid() != 0 or config.is_personal:
+        return None
+    uid, _, gid = config.string("CONDOR_IDS").partition(".")
+    if uid.isdecimal() and gid.isdecimal():
+        return int(uid), int(gid)
+    try:
+        return pwd.getpwnam("condor")[2:4]
+    except KeyError:
+        return None
