@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from msgspec.structs import asdict
-
 from kuntur.cli.condor_version import print_version
+from kuntur.cli.lean_msgspec import asdict
 from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.cli.output.record import Record
 from kuntur.cli.selecting import CONSTRAINT, NAME, POOL, VERSION, all_of, naming_clauses, open_session, selection_of

@@ -5,9 +5,8 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from kuntur.cli.condor_version import print_version
+from kuntur.cli.lean_msgspec import replace
 from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.cli.output.flags import OUTPUT_OPTIONS, chosen_attributes, whole_ad_form
 from kuntur.cli.output.job_totals import Totals

@@ -160,7 +160,7 @@ def _write_standard(arguments: Arguments, subject: str) -> None:
     if ads and is_listed:
         table.line_width = screen and screen - 1
         rows = [table.row(ad) for ad in (folded(ads) if is_compact else ads)]
-        if not is_wide:
+        if not is_wide and not (is_compact and view == "slots"):
             narrow(table, view)
         print(table.heading())
         table.write_rows(rows)

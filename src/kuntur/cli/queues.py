@@ -6,8 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import Protocol
 
-from msgspec.structs import replace
-
+from kuntur.cli.lean_msgspec import replace
 from kuntur.cli.output.job_totals import STATUSES, Share
 from kuntur.cli.output.record import Record
 from kuntur.client.session import Session

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+import kuntur.cli.lean_msgspec  # noqa: F401
 from kuntur.cli.options import Arguments, Option, UsageError
 from kuntur.client.connection import connect
 from kuntur.client.session import Session
