@@ -10,7 +10,7 @@ import time
 
 import classad2
 
-from kuntur.classad import ClassAd, matches, parse_ads
+from kuntur.classad import ClassAd, is_true, matches, parse_ads
 
 CLUSTER = """
 MyType = "Job"
@@ -55,6 +55,11 @@ def draw(rng):
     return procs, slots
 
 
+def general_match(job, slot):
+    """What a match costs when the ads are too varied to specialise for."""
+    return is_true(job.evaluate("Requirements", slot)) and is_true(slot.evaluate("Requirements", job))
+
+
 def seconds_per_match(match, pairs, repeats):
     start = time.process_time()
     for _ in range(repeats):
@@ -80,14 +85,13 @@ def main():
     verdicts = [matches(job, slot) for job, slot in ours]
     if verdicts != [job.symmetricMatch(slot) for job, slot in theirs]:
         raise SystemExit("The two disagree on which pairs match.")
-    times = [
-        (seconds_per_match(matches, ours, 10), seconds_per_match(classad2.ClassAd.symmetricMatch, theirs, 1))
-        for _ in range(rounds)
-    ]
-    kuntur, htcondor = map(min, zip(*times, strict=True))
+    contenders = [(classad2.ClassAd.symmetricMatch, theirs, 1), (matches, ours, 10), (general_match, ours, 3)]
+    times = [[seconds_per_match(*contender) for contender in contenders] for _ in range(rounds)]
+    htcondor, *kuntur = map(min, zip(*times, strict=True))
     print(f"{len(ours)} pairs, of which {sum(verdicts)} match")
-    print(f"classad2 {htcondor * 1e6:6.2f} µs a match")
-    print(f"Kuntur   {kuntur * 1e6:6.2f} µs a match: {htcondor / kuntur:.1f} times as fast")
+    print(f"{'classad2 symmetricMatch':30}{htcondor * 1e6:6.2f} µs a match")
+    for label, seconds in zip(("Kuntur matches()", "Kuntur, two evaluate() calls"), kuntur, strict=True):
+        print(f"{label:30}{seconds * 1e6:6.2f} µs a match: {htcondor / seconds:.1f} times as fast")
 
 
 if __name__ == "__main__":

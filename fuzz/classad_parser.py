@@ -32,8 +32,8 @@ def check_expression(text, read, new_syntax):
         expr = Expr(read(text).node)
     except ParseError:
         return
-    printed = unparse(read(unparse(expr, new_syntax)), new_syntax)
-    assert unparse(read(printed), new_syntax).split() == printed.split()
+    printed = unparse(expr, new_syntax)
+    assert unparse(read(printed), new_syntax) == printed
     parse(str(expr))
     reads(AD, [expr])
     interpreted = unparse(expr.evaluate(AD, AD, now=0))

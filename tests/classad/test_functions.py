@@ -1,12 +1,26 @@
 """Each function on well-typed arguments, beside HTCondor's own classad2."""
 
 import itertools
+import math
 import os
+import random
 import time
 
 import pytest
 
-from kuntur.classad import ERROR, UNDEFINED, ClassAd, ParseError, parse, parse_ads, parse_new, unparse
+from kuntur.classad import (
+    ERROR,
+    UNDEFINED,
+    AbsTime,
+    ClassAd,
+    ParseError,
+    RelTime,
+    Special,
+    parse,
+    parse_ads,
+    parse_new,
+    unparse,
+)
 from kuntur.classad.functions import FUNCTION_NAMES
 from kuntur.classad.usermaps import set_user_maps
 
@@ -250,3 +264,25 @@ def test_a_wrong_map_is_refused_with_its_line_and_the_old_one_stays(line, maps):
     with pytest.raises(ParseError, match="Groups, line 2"):
         set_user_maps({"Groups": f"* a b\n{line}"})
     assert parse('userMap("groups", "bo@lab")').evaluate() == "lab_bo"
+
+
+@pytest.mark.parametrize("name", FUNCTION_NAMES)
+def test_no_argument_makes_a_function_raise_or_give_what_cannot_be_printed(name):
+    numbers = [0, -1, 2**63 - 1, -(2**63), 1e308, -1e308, 5e-324, -0.0, math.inf, -math.inf, math.nan, True]
+    texts = ["", "é\udc80", "\0", "%", "%c%Z%s", "\\", "9" * 5000, "0x1p99999", "²", "0000-00", "9999 99 99", "(*UTF)."]
+    times = [AbsTime(2**63 - 1, -(2**31)), AbsTime(-(2**63), 0), RelTime(math.nan), RelTime(-math.inf), RelTime(1e300)]
+    others = [UNDEFINED, ERROR, [], numbers, texts, ClassAd({"Year": 9999, "Day": 2**63 - 1}), ClassAd({"Month": -5})]
+    odd = numbers + texts + times + others
+    rng = random.Random(name)
+    calls = [
+        [],
+        *[[value] for value in odd],
+        *[rng.choices(rng.choice([odd, texts]), k=rng.randint(2, 4)) for _ in range(150)],
+    ]
+    calls += itertools.product(numbers, numbers) if name in ("pow", "quantize", "absTime") else []
+    for arguments in calls:
+        ad = ClassAd(dict(zip("ABCD", arguments, strict=False)))
+        value = parse(f"{name}({','.join(ad)})").evaluate(ad)
+        assert isinstance(value, (int, float, str, list, Special, AbsTime, RelTime, ClassAd))
+        assert not isinstance(value, int) or -(2**63) <= value < 2**63
+        assert unparse(value)

@@ -106,6 +106,13 @@ def test_doubling_at_each_step_ends_at_a_limit(first, step, limit):
     assert (limit or "250,000 steps") in probe.limit_passed(ad)
 
 
+@pytest.mark.parametrize("text", ["[ x = @ ].x", "{ One, @ }[1]", "countMatches([ x = @ ].x, { [] })", "Text"])
+def test_reading_something_large_again_and_again_ends_at_a_limit(text):
+    ad = ClassAd({"Large": parse(text.replace("@", "+".join(["1"] * 10_000))), "Text": "x" * 100_000})
+    assert ad.limit_passed("Large") is None
+    assert "250,000 steps" in parse("{" + "Large," * 100 + "}").limit_passed(ad)
+
+
 def test_a_string_may_not_pass_a_megabyte():
     ad = ClassAd({"Half": "x" * (1 << 19)})
     assert parse("size(strcat(Half, Half))").evaluate(ad) == 1 << 20

@@ -16,6 +16,7 @@ STRINGS = st.text(st.sampled_from("a\"'\\\n\r\t é\x01\x7f") | st.characters(cod
         ("x IS Undefined", "x =?= undefined"),
         ("!a", " !a"),
         ("a-1 - -1", "a - 1 - -1"),
+        ("---0", " - - 0"),
         ("f( 1 ; 2, )", "f(1,2)"),
         ("{1,a}", "{ 1,a }"),
         ("{}", "{  }"),

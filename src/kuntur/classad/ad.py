@@ -134,7 +134,9 @@ class ClassAd:
 
     def integer(self, name: str, default: int = 0, target: ClassAd | None = None, now: float | None = None) -> int:
         """A real counts, without its fraction."""
-        value = self.own.get(_KEY_OF_USUAL_SPELLING.get(name, name))
+        value = self.own.get(key := _KEY_OF_USUAL_SPELLING.get(name, name))
+        if value is None and self.parent is not None:
+            value = self.parent.own.get(key)
         if type(value) is not int:
             value = self.evaluate(name, target, now)
         if type(value) is int:
@@ -148,7 +150,9 @@ class ClassAd:
         return float(value) if isinstance(value, (int, float)) and not isinstance(value, bool) else default
 
     def string(self, name: str, default: str = "", target: ClassAd | None = None, now: float | None = None) -> str:
-        value = self.own.get(_KEY_OF_USUAL_SPELLING.get(name, name))
+        value = self.own.get(key := _KEY_OF_USUAL_SPELLING.get(name, name))
+        if value is None and self.parent is not None:
+            value = self.parent.own.get(key)
         if type(value) is not str:
             value = self.evaluate(name, target, now)
         return value if isinstance(value, str) else default
@@ -157,7 +161,11 @@ class ClassAd:
         self, name: str, default: bool = False, target: ClassAd | None = None, now: float | None = None
     ) -> bool:
         """A number counts: it is true unless it is zero."""
-        value = self.evaluate(name, target, now)
+        value = self.get(name)
+        if value is None:
+            return default
+        if type(value) is Expr:
+            value = value.evaluate(self, target, now)
         return value != 0 if isinstance(value, (int, float)) else default
 
     def to_text(self, inherited: bool = True) -> str:
@@ -191,3 +199,7 @@ class ClassAd:
 
 
 Value = bool | int | float | str | Special | AbsTime | RelTime | ClassAd | list["Value"]
+
+
+def ad_of(record: Record) -> ClassAd:
+    return ClassAd({name: Expr(node) for name, node in record.fields})

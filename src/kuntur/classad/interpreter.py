@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kuntur.classad.ad import ClassAd, Value
+from kuntur.classad.ad import ClassAd, Value, ad_of
 from kuntur.classad.expr import Expr, PendingList
 from kuntur.classad.functions import Form, Function, find_function
 from kuntur.classad.limits import (
@@ -31,7 +31,11 @@ def interpret(expr: Expr, my: ClassAd | None, target: ClassAd | None, state: Sta
 
 def interpret_fully(expr: Expr, my: ClassAd | None, target: ClassAd | None, state: State) -> Value:
     """The value with the items of its lists evaluated too."""
-    return settled(interpret(expr, my, target, state, 0), Scope(my, target, state, 0))
+    value = interpret(expr, my, target, state, 0)
+    if isinstance(value, PendingList):
+        value = settled(value, Scope(my, target, state, 0))
+        state.weigh(value)
+    return value
 
 
 def evaluate(node: Node, scope: Scope) -> Value:
@@ -128,7 +132,9 @@ def _list(node: ListOf, scope: Scope) -> Value:
 
 def _record(node: Record, scope: Scope) -> Value:
     scope.state.spend(len(node.fields))
-    ad = ClassAd({name: Expr(field) for name, field in node.fields})
+    if node.template is None:
+        node.template = ad_of(node)
+    ad = node.template.copy()
     ad.scope = scope.inside(ad)
     return ad
 

@@ -1,10 +1,10 @@
-"""The syntax tree. Nodes never change once made."""
+"""The syntax tree. What a node means never changes once it is made."""
 
 from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from kuntur.classad.ad import Value
+    from kuntur.classad.ad import ClassAd, Value
 
 
 class Node:
@@ -131,10 +131,11 @@ class ListOf(Node):
 class Record(Node):
     """A nested ad."""
 
-    __slots__ = ("fields",)
+    __slots__ = ("fields", "template")
 
     def __init__(self, fields: list[tuple[str, Node]]) -> None:
         self.fields = fields
+        self.template: ClassAd | None = None  # Made when it is first evaluated.
 
     def children(self) -> list[Node]:
         return [node for _, node in self.fields]

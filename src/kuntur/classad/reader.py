@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from kuntur.classad import limits
-from kuntur.classad.ad import ClassAd
-from kuntur.classad.expr import Expr, parse
+from kuntur.classad.ad import ClassAd, ad_of
+from kuntur.classad.expr import parse
 from kuntur.classad.lexer import END
 from kuntur.classad.limits import ParseError
 from kuntur.classad.nodes import Literal, Node, Record
@@ -51,16 +51,12 @@ def _old_ads(text: str) -> Iterator[ClassAd]:
         yield ad
 
 
-def _ad(record: Record) -> ClassAd:
-    return ClassAd({name: Expr(node) for name, node in record.fields})
-
-
 def _new_ads(text: str) -> Iterator[ClassAd]:
     parser = Parser(text, new_syntax=True)
     try:
         closer = "}" if parser.accept("{") else END
         while not parser.accept(closer):
-            yield _ad(parser.next_record())
+            yield ad_of(parser.next_record())
             parser.accept(",")
         parser.expect(END)
     except ParseError as error:
@@ -83,7 +79,7 @@ def _json_ads(text: str) -> Iterator[ClassAd]:
             for record in records:
                 if not isinstance(record, Record):
                     raise ParseError("An ad in JSON is an object.")
-                yield _ad(record)
+                yield ad_of(record)
         except json.JSONDecodeError as error:
             raise ParseError(f"line {error.lineno}: this is not JSON. {error.msg}.") from None
         except (ParseError, RecursionError) as error:

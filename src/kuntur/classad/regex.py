@@ -28,6 +28,7 @@ _MATCH_LIMITS = (16, 128, 1024, 8192, 65536)
 _TOTAL_MATCH_LIMITS = (30_000, 300_000, 3_000_000)
 _DEAREST_BOUND = MAX_STEPS // 32
 _STEPS_PER_CALLOUT = 16
+_STEPS_PER_COPIED_GROUP = 250  # PCRE2 compiles (x){900} as 900 copies.
 STEPS_PER_MATCH = 8
 _SETTINGS = re.compile(rb"(?>(?:\(\*[A-Z_]++(?:=\d++)?\))*)")
 _HEX_ESCAPE = re.compile(rb"(?s)\\(?:x\{0*([\da-fA-F]{1,2})\}|x([\da-fA-F]{1,2})|.)")
@@ -89,10 +90,11 @@ def _attempts(pattern: bytes, options: str, length: int, every: bool) -> Iterato
 
 def search(state: State, pattern: bytes, options: str, subject: bytes, every: bool = False) -> list[Match]:
     """The first match, or every one. `options` holds only letters of "imsx"."""
+    to_compile = len(pattern) // 8 + (_STEPS_PER_COPIED_GROUP if b"){" in pattern else 0)
     for attempt, limit, steps in _attempts(pattern, options, len(subject), every):
-        if steps + len(pattern) // 8 > state.steps:
+        if steps + to_compile > state.steps:
             break
-        state.spend(steps + len(pattern) // 8)
+        state.spend(steps + to_compile)
         try:
             return _run(state, _limited(attempt, options, limit), subject, every)
         except pcre2.LibraryError as error:

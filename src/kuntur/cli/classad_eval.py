@@ -5,7 +5,8 @@ from __future__ import annotations
 import sys
 from itertools import islice
 
-from kuntur.classad import ERROR, ClassAd, Expr, ParseError, parse_ads, parse_new, unparse
+from kuntur.classad import ERROR, ClassAd, ParseError, parse_ads, parse_new, unparse
+from kuntur.classad.ad import ad_of
 from kuntur.classad.nodes import Record
 from kuntur.cli.options import Arguments, Command, Option
 from kuntur.config.text import read_text
@@ -33,7 +34,7 @@ def _assignments(text: str) -> ClassAd | None:
         except ParseError:
             continue
         if isinstance(node, Record):
-            return ClassAd({name: Expr(value) for name, value in node.fields})
+            return ad_of(node)
     return None
 
 
