@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import os
-import pwd
 import sys
-import time
 from itertools import count
 
 from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.config import Config, load_config
 from kuntur.config.text import decode_text
 from kuntur.errors import KunturError
-from kuntur.submit.context import ClusterPlan, Context
+from kuntur.submit.context import ClusterPlan, Context, this_process
 from kuntur.submit.description import Description
 from kuntur.submit.statement import queue_arguments
 
@@ -29,7 +26,6 @@ COMMAND = Command(
     [
         Option("v|erbose", "Print each job's ad"),
         Option("ter|se", "Print only the first and last job id of each cluster"),
-        Option("ad|dress", "Has no effect: jobs go to this machine's access point", "ADDRESS"),
         Option("a|ppend", "Add a line before each queue statement", "LINE"),
         Option("q|ueue it|erate", "The queue statement, for a file that has none", "WORDS..."),
         Option("table", "Queue a job for each row of a CSV file with a header", "FILE"),
@@ -43,19 +39,16 @@ COMMAND = Command(
         Option("max|jobs", "Queue nothing if there are more jobs than this", "N"),
         Option("sin|gle-cluster", "Queue nothing if the jobs need more than one cluster"),
         Option("u|nused", "Switch the advice on unused lines off, or on"),
-        Option("n|ame", "The access point, which must be this machine's", "NAME"),
+        Option("n|ame", "The access point whose queue takes the jobs", "NAME"),
         Option("po|ol", "The pool's manager", "HOST"),
-        Option("s|pool", "Has no effect: files are read and written where they are"),
+        Option("s|pool", "Accepted, but files are read and written where they are"),
         Option("r|emote", "As -name with -spool", "NAME"),
-        Option("fa|ctory g|enerator", "Has no effect: every job is queued at once"),
-        Option("de|bug", "Has no effect", modifiers=True),
         Option("cap|abilities", "Describe the site's own commands and templates", modifiers=True),
-        Option("i|nteractive", "Not supported: a job to log in to"),
     ],
     "condor_submit -batch-name fit -append 'request_memory = 2 GB' fit.sub",
+    refused="ad|dress i|nteractive digest",
+    ineffective="fa|ctory g|enerator de|bug force-m|pi-universe",
 )
-
-_IDLE_FLAGS = ("address", "spool", "remote", "factory", "debug")
 
 
 def main() -> int:
@@ -68,11 +61,8 @@ def _action(arguments: Arguments) -> int:
         for knob in ("EXTENDED_SUBMIT_COMMANDS", "SUBMIT_TEMPLATE_NAMES"):
             print(f"{knob} = {config.string(knob)}")
         return 0
-    if "interactive" in arguments:
-        raise UsageError("Kuntur does not support -interactive. Queue a job that waits, and log in to that.")
-    for option in COMMAND.options:
-        if option.name in _IDLE_FLAGS and option.name in arguments:
-            _warn(f"-{option.name}: {option.help}.")
+    if arguments.every("spool", "remote"):
+        _warn("Kuntur does not spool. Leave the job's files in place until it ends; its output arrives beside them.")
     description = _description(arguments)
     try:
         is_trial = "dry-run" in arguments or "dump" in arguments
@@ -142,10 +132,7 @@ def _plans(
 ) -> Iterator[ClusterPlan]:
     context = Context(
         config,
-        pwd.getpwuid(os.geteuid()).pw_name,
-        os.getcwd(),
-        os.environ,
-        time.time(),
+        *this_process(),
         next_cluster,
         check_files="dump" not in arguments,
         dry_run="dry-run" in arguments or "dump" in arguments,
@@ -174,8 +161,9 @@ def _submit(arguments: Arguments, config: Config, description: Description) -> d
     from kuntur.client.connection import connect
     from kuntur.client.session import Session
 
-    session = Session(connect(config, arguments.value("pool"), arguments.value("name") or arguments.value("remote")))
-    plans: Iterable[ClusterPlan] = _plans(arguments, config, description, session.new_cluster)
+    name = arguments.value("name") or arguments.value("remote")
+    session = Session(connect(config, arguments.value("pool"), name))
+    plans: Iterable[ClusterPlan] = _plans(arguments, config, description, lambda: session.new_cluster(name or ""))
     if is_verbose := _is_verbose(arguments):
         plans = [ClusterPlan(plan.cluster, plan.ad, list(plan.procs)) for plan in plans]
     counts, warnings = session.submit((plan.cluster, plan.ad, plan.procs) for plan in plans)

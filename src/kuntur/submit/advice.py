@@ -10,11 +10,12 @@ from kuntur.submit.commands import BY_SPELLING, COMMANDS, HONOURED, REFUSED, Com
 from kuntur.submit.job import Job
 from kuntur.submit.steps.program import RUNNABLE_UNIVERSES, working_form
 from kuntur.submit.steps.requirements import slot_attributes
-from kuntur.submit.steps.resources import NOT_RESOURCES, own_resources
+from kuntur.submit.steps.resources import NOT_RESOURCES, meant_request, own_resources
 
 _SMALL_REQUESTS = (("request_memory", "MB", 64), ("request_disk", "KB", 1024))
-_STANDARD_REQUESTS = ("request_cpus", "request_memory", "request_disk", "request_gpus")
 _AS_KUNTUR_DOES = {"notification": "never", "run_as_owner": "true", "want_job_networking": "true"}
+_OF_GRID_SITES = ("HAS_SINGULARITY",)
+_MISREMEMBERED = {**NOT_RESOURCES, "num_retries": "max_retries", "retries": "max_retries", "memory": "request_memory"}
 _COUNTERS = ("Process", "ProcId", "Cluster", "ClusterId")
 
 
@@ -27,9 +28,9 @@ def review_job(job: Job) -> None:
             _stray_characters(job, name, command)
     _requests(job)
     _quotes_in_old_arguments(job)
-    _expressions(job)
     if job.context.check_files and not job.context.dry_run:
         _folders(job)
+    _expressions(job)
 
 
 def _support(job: Job, name: str, command: Command) -> None:
@@ -37,6 +38,8 @@ def _support(job: Job, name: str, command: Command) -> None:
     if name == "machine_count" and job.universe not in ("parallel", "mpi") and text != "1":
         job.advise(name, "machine_count has no effect outside the parallel universe.", "For cores, use request_cpus.")
     if command.support == HONOURED or text == _AS_KUNTUR_DOES.get(command.name, "false"):
+        return
+    if "_oauth_" in name and job.text("use_oauth_services"):
         return
     if job.universe not in RUNNABLE_UNIVERSES or (job.container and command.name.startswith(("docker", "container"))):
         return  # The universe has been refused, which says it all.
@@ -66,7 +69,7 @@ def _requests(job: Job) -> None:
             remedy = f"Give a unit: {text} GB, or {text} {unit} if you mean that."
             job.advise(command, f"{job.written(command)} = {text} asks for only {text} {unit}.", remedy)
     for name in own_resources(job):
-        if meant := _nearest(name, _STANDARD_REQUESTS):
+        if meant := meant_request(name):
             problem = f"{job.written(name)} asks for a resource that no worker is likely to have."
             job.advise(name, problem, f"Did you mean {meant}?")
     if not job.has("RequestGPUs"):
@@ -86,14 +89,19 @@ def _quotes_in_old_arguments(job: Job) -> None:
 
 def _expressions(job: Job) -> None:
     own = None if job.text("my.requirements") else job.text("requirements")
-    if own and "memory" in slot_attributes(own) and not (job.text("request_memory") or job.text("my.requestmemory")):
+    if (
+        own
+        and "memory" in slot_attributes(job, f"({own})")
+        and not (job.text("request_memory") or job.text("my.requestmemory"))
+    ):
         problem = "requirements tests the slot's Memory, but with no request_memory the job gets only the default."
         job.advise("requirements", problem, "Say what it needs, for example: request_memory = 4 GB")
     for command, text in (("requirements", own), ("rank", job.text("rank"))):
         if text:
             from kuntur.config.attributes import misspelt_attributes
 
-            for written, meant in misspelt_attributes(text, job.spelling.values()):
+            known = [*job.spelling.values(), *job.config.words("STARTD_ATTRS"), *_OF_GRID_SITES]
+            for written, meant in misspelt_attributes(text, known):
                 job.advise(command, f"{written} in {command} is not a known attribute.", f"Did you mean {meant}?")
 
 
@@ -109,7 +117,7 @@ def _folders(job: Job) -> None:
 def review_file(job: Job, text: str, file: str, last_queue_line: int | None) -> None:
     """Once the whole of `text` is read: the lines that nothing used, and the macros that nothing defined."""
     macros = job.macros
-    mentioned = macros.asked | set(re.findall(r"[\w.]+", " ".join(re.findall(r"\$\w*\(([^()\n]*)", text.lower()))))
+    mentioned = _mentioned(job, text)
     for name, definition in macros.definitions.items():
         is_command = name.startswith("my.") or (command_for(name) and name not in NOT_RESOURCES)
         if is_command and definition.file == file and last_queue_line and definition.line > last_queue_line:
@@ -122,10 +130,23 @@ def review_file(job: Job, text: str, file: str, last_queue_line: int | None) -> 
             job.findings.add(file, line, f"$({name}) is not defined, so it stands for nothing.", f"Write $({meant}).")
 
 
+def review_failure(job: Job, text: str) -> None:
+    """A misspelt command may be why a job could not be built."""
+    mentioned = _mentioned(job, text)
+    for name in job.macros.definitions:
+        if "." not in name and name not in mentioned and not command_for(name):
+            _unused(job, name, is_in_file=False)
+
+
+def _mentioned(job: Job, text: str) -> set[str]:
+    """The macros that were read, or that a branch not taken would have read."""
+    return job.macros.asked | set(re.findall(r"[\w.]+", " ".join(re.findall(r"\$\w*\(([^()\n]*)", text.lower()))))
+
+
 def _unused(job: Job, name: str, is_in_file: bool) -> None:
     problem = f"{job.written(name)} is not a submit command, and nothing uses it as a macro."
     known = [command for command in COMMANDS if "*" not in command]
-    if meant := NOT_RESOURCES.get(name) or _nearest(name, known):
+    if meant := _MISREMEMBERED.get(name) or _nearest(name, known):
         job.advise(name, problem, f"Did you mean {meant}?")
     elif is_in_file and job.config.boolean("WARN_ON_UNUSED_SUBMIT_FILE_MACROS"):
         job.advise(name, problem, f"Remove it, or write +{job.written(name)} to put it in the job's ad.")

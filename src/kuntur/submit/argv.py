@@ -62,6 +62,9 @@ def _quote(run: re.Match[str]) -> str:
 
 
 def split_old_environment(text: str, delimiter: str = ";") -> list[str]:
+    """A text that starts with a punctuation mark has that mark for its delimiter."""
+    if text[:1] and text[0] in "!#$%&*+,-/:;<>?@^`|~\x1f":
+        delimiter = text[0]
     entries = (entry.lstrip(" \t\r") for entry in text.replace("\n", delimiter).split(delimiter))
     return [entry for entry in entries if entry]
 

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import pwd
+import time
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping
@@ -44,6 +48,18 @@ class Context:
         self.only_judges = only_judges
         self.allow_crlf_script = allow_crlf_script
         self.method = method
+
+
+def this_process() -> tuple[str, str, dict[str, str], float]:
+    """The owner, folder, environment and time of a command's own Context.
+
+    The environment is the one that the command was started with: in the C locale Python adds LC_CTYPE to os.environ,
+    and getenv would hand that to the job.
+    """
+    with open("/proc/self/environ", "rb") as file:
+        entries = (os.fsdecode(entry).partition("=") for entry in file.read().split(b"\0"))
+    environ = {name: value for name, _, value in entries if name}
+    return pwd.getpwuid(os.geteuid()).pw_name, os.getcwd(), environ, time.time()
 
 
 class ClusterPlan:

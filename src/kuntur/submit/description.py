@@ -110,17 +110,25 @@ class _Submission:
             self._builder.begin_statement()
             self._macros.live[PROCESS] = 0
             next(jobs)
-            ad = self._builder.first_job(cluster)
-            advice.review_job(self._job)
+            ad = self._first_job(cluster)
             procs = self._later_jobs(jobs)
             yield ClusterPlan(cluster, ad, chain([{}], procs))
             for _ in procs:
                 pass
 
+    def _first_job(self, cluster: int) -> WireAd:
+        try:
+            ad = self._builder.first_job(cluster)
+        except InputError:
+            advice.review_failure(self._job, self._description.text)
+            raise
+        advice.review_job(self._job)
+        return ad
+
     def _program(self) -> list[str | None]:
         """A change to this between queue statements starts a new cluster."""
         found = map(self._macros.definitions.get, ("executable", "cmd"))
-        return [definition and definition.value for definition in found]
+        return [definition.value if definition else None for definition in found]
 
     def _later_jobs(self, jobs: Iterator[None]) -> Iterator[WireAd]:
         program, live, next_job = self._program(), self._macros.live, self._builder.next_job
@@ -153,7 +161,7 @@ class _Submission:
                 self._findings.add(description.file, 0, "It has no queue statement.", "End it with a line: queue")
             yield from self._queue(description.queue or "", description.file, 0, None)
         for warning in self._reader.warnings:
-            self._findings.add(warning.file, warning.line, warning.problem, warning.remedy)
+            self._findings.keep(warning)
         advice.review_file(self._job, description.text, description.file, last.line if last else None)
 
     def _read_extra(self, lines: Sequence[str]) -> None:

@@ -10,7 +10,10 @@ class Findings:
         self._found: dict[tuple[str, int, str], Finding] = {}
 
     def add(self, file: str, line: int, problem: str, remedy: str) -> None:
-        self._found.setdefault((file, line, remedy), Finding(file, line, problem, remedy))
+        self.keep(Finding(file, line, problem, remedy))
+
+    def keep(self, finding: Finding) -> None:
+        self._found.setdefault((finding.file, finding.line, finding.remedy), finding)
 
     def in_order(self) -> list[Finding]:
         return sorted(self._found.values(), key=lambda finding: (finding.file, finding.line))

@@ -12,7 +12,7 @@ _ON_DEMAND = ("JobMaterializeLimit", "JobMaterializeMaxIdle")
 
 
 def _lines(ad: WireAd) -> list[str]:
-    return sorted(ClassAd.from_wire(ad).to_text().splitlines(keepends=True), key=lambda line: line.split()[0].lower())
+    return [name + ClassAd.from_wire({"x": ad[name]}).to_text()[1:] for name in sorted(ad, key=str.lower)]
 
 
 def _listed_jobs(plan: ClusterPlan) -> Iterator[tuple[int, WireAd]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
+from kuntur.errors import InputError
 from kuntur.submit.steps import (
     credentials,
     custom,
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 def steps_for(job: Job) -> list[Step]:
     """Steps are small, so that a command which differs for each job costs each job little."""
     after_program, after_transfer = _steps_of_other_universes(job)
-    return [
+    steps: list[Step] = [
         defaults.fresh_ad,
         program.initial_folder,
         program.executable,
@@ -65,6 +66,15 @@ def steps_for(job: Job) -> list[Step]:
         transfer.url_schemes,
         requirements.requirements,
     ]
+    return [partial(_going_on, step) for step in steps] if job.context.only_judges else steps
+
+
+def _going_on(step: Step, job: Job) -> None:
+    """A check reports all of a file's mistakes, where a submission stops at the first."""
+    try:
+        step(job)
+    except InputError as error:
+        job.findings.keep(error.finding)
 
 
 def _steps_of_other_universes(job: Job) -> tuple[list[Step], list[Step]]:

@@ -1,4 +1,4 @@
-"""The attributes that tell HTCondor how to change a job once it is evicted."""
+"""The attributes that say how to change a job once it is evicted."""
 
 from __future__ import annotations
 
@@ -16,7 +16,6 @@ _OUTGROWN = {"RequestMemory": 102, "RequestDisk": 104}
 def growing_request(job: Job, command: str, attribute: str, unit: int, later: str) -> None:
     """`later` is what follows the first amount of the request."""
     if later:
-        job.advise(command, f"Only the first amount of {command} has an effect in Kuntur.", "Ask for the largest.")
         change = _by_list(job, command, attribute, unit, later)
     elif listed := job.text("retry_request_memory"):
         change = _by_list(job, "retry_request_memory", attribute, unit, listed)
@@ -24,7 +23,7 @@ def growing_request(job: Job, command: str, attribute: str, unit: int, later: st
         change = _by_step(job, attribute, unit, step)
     else:
         change = _by_list(job, "retry_request_memory_max", attribute, unit, job.text("retry_request_memory_max") or "")
-    when = f"(VacateReasonCode == 21 || VacateReasonCode == 34) && VacateReasonSubCode == {_OUTGROWN[attribute]}"
+    when = f"(VacateReasonCode==21 || VacateReasonCode == 34) && VacateReasonSubCode == {_OUTGROWN[attribute]}"
     job.set(f"TransformBody_{attribute}", f"REQUIREMENTS {when}{_LINE_END}{change}")
     job.set("TransformOnEvict", " ".join(dict.fromkeys([*job.string("TransformOnEvict").split(), attribute])))
 

@@ -22,6 +22,10 @@ _NEEDED_BY_CLOUD = {
     "azure": ("azure_image", "azure_location", "azure_size", "azure_admin_username", "azure_admin_key"),
 }
 _FROM_INSTANCE = "FROM INSTANCE"
+_ADDRESS_IS_FREE = (
+    "((MY.VM_CkptMac =?= UNDEFINED) || (TARGET.VM_All_Guest_Macs =?= UNDEFINED) || "
+    '(stringListIMember(MY.VM_CkptMac,TARGET.VM_All_Guest_Macs,",") == FALSE))'
+)
 
 
 def steps(job: Job) -> tuple[list[Step], list[Step]]:
@@ -68,7 +72,7 @@ def _family(job: Job, prefix: str, attribute_prefix: str, list_attribute: str) -
             members.setdefault(word.lower(), word)
             job.set(attribute_prefix + word, text)
     if members:
-        job.set(list_attribute, ",".join(members.values()))
+        job.set(list_attribute, (", " if prefix == "ec2_parameter_" else ",").join(members.values()))
 
 
 def _virtual_machine(job: Job) -> None:
@@ -169,8 +173,19 @@ def platform_clauses(job: Job, tested: frozenset[str]) -> Iterator[str]:
             "hasvm": "(TARGET.HasVM =?= true)",
             "vm_type": "(TARGET.VM_Type == MY.JobVMType)",
             "vm_availnum": "(TARGET.VM_AvailNum > 0)",
-            "vm_memory": "(TARGET.VM_Memory >= MY.JobVMMemory)",
         }
         yield from (clause for attribute, clause in needs.items() if attribute not in tested)
-        if job.flag("JobVMNetworking"):
-            yield "TARGET.VM_Networking"
+        if job.flag("JobVMCheckpoint"):
+            yield _ADDRESS_IS_FREE
+
+
+def guest_clauses(job: Job, tested: frozenset[str]) -> Iterator[str]:
+    if job.string("JobVMType") != "xen":
+        yield "(TARGET.TotalMemory >= MY.JobVMMemory)"
+    if "vm_memory" not in tested:
+        yield "(TARGET.VM_Memory >= MY.JobVMMemory)"
+    for feature in ("HardwareVT", "Networking"):
+        if job.flag(f"JobVM{feature}") and f"vm_{feature.lower()}" not in tested:
+            yield f"TARGET.VM_{feature}"
+    if job.has("JobVMNetworkingType"):
+        yield 'stringListIMember(JobVMNetworkingType,TARGET.VM_Networking_Types,",")'

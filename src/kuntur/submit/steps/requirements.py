@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from kuntur.classad import UNDEFINED, ClassAd, parse, reads
+from kuntur.classad import UNDEFINED, ClassAd, reads
 from kuntur.submit.job import Job
 from kuntur.submit.steps.policy import is_deferred, site_expression
 from kuntur.submit.steps.program import grid_type
@@ -27,13 +27,11 @@ def requirements(job: Job) -> None:
         if own:
             job.advise("requirements", "+Requirements overrides this line.", "Keep one of the two.")
         return
-    if own:
-        job.expression(own, "requirements")
     knobs = ["APPEND_REQ_VANILLA"] if job.universe == "vanilla" else []
     of_site = site_expression(job, *knobs, "APPEND_REQUIREMENTS")
     clauses = [f"({text})" for text in (own, of_site) if text]
     if job.universe != "grid" or grid_type(job) == "condor":
-        tested = slot_attributes(" && ".join(clauses)) if clauses else frozenset()
+        tested = slot_attributes(job, " && ".join(clauses)) if clauses else frozenset()
         if "requirements" in tested:
             raise job.bad_value("requirements", "refers to itself.", "To extend an earlier line, use $(requirements).")
         for part in (_platform, _resources, _own_resources, _features):
@@ -41,8 +39,10 @@ def requirements(job: Job) -> None:
     job.set_expression("Requirements", " && ".join(clauses) or "true", "requirements")
 
 
-def slot_attributes(expression: str) -> frozenset[str]:
-    return reads(ClassAd(), [parse(expression)]).target
+def slot_attributes(job: Job, text: str) -> frozenset[str]:
+    """What the job's own requirements, with any additions, may read of a slot."""
+    ad = ClassAd.from_wire({"#": job.expression(text, "requirements")})
+    return reads(ad, ["#"]).target
 
 
 def _platform(job: Job, tested: frozenset[str]) -> Iterator[str]:
@@ -70,7 +70,11 @@ def _resources(job: Job, tested: frozenset[str]) -> Iterator[str]:
             yield "(TARGET.Disk >= RequestDisk)"
     elif "disk" not in tested:
         yield f"(TARGET.{'TotalDisk' if job.universe == 'vm' else 'Disk'} >= DiskUsage)"
-    if job.universe != "vm" and _may_exceed(job, "RequestMemory", 1):
+    if job.universe == "vm":
+        from kuntur.submit.steps.foreign import guest_clauses
+
+        yield from guest_clauses(job, tested)
+    elif _may_exceed(job, "RequestMemory", 1):
         yield "(TARGET.Memory >= RequestMemory)"
     if job.universe != "grid" and "cpus" not in tested and _may_exceed(job, "RequestCpus", 1):
         yield "(TARGET.Cpus >= RequestCpus)"

@@ -117,5 +117,19 @@ def own_resources(job: Job) -> list[str]:
 
 
 def own_resource(command: str, job: Job) -> None:
-    if text := job.text(command):
-        job.set_expression(f"Request{job.written(command)[len(_PREFIX) :]}", text, command)
+    text = job.text(command)
+    if not text:
+        return
+    if values.has_unit(text) and values.size(text, 1) is not None:
+        meant = meant_request(command)
+        remedy = f"Did you mean {meant}?" if meant else "Write a bare number."
+        raise job.bad_value(command, "has a unit, which only memory and disk take.", remedy)
+    job.set_expression(f"Request{job.written(command)[len(_PREFIX) :]}", text, command)
+
+
+def meant_request(command: str) -> str | None:
+    """The standard request that `command` is a slip for."""
+    from kuntur.config.spelling import nearest
+
+    short = {"request_mem": "request_memory", "request_ram": "request_memory", "request_cores": "request_cpus"}
+    return short.get(command) or nearest(command, ("request_cpus", "request_memory", "request_disk", "request_gpus"))

@@ -15,10 +15,10 @@ _WHETHER = {
     **dict.fromkeys(("IF_NEEDED", "AUTO"), "IF_NEEDED"),
 }
 _WHEN = {
-    **dict.fromkeys(("ON_EXIT", "ONEXIT"), "ON_EXIT"),
+    **dict.fromkeys(("ON_EXIT", "ONEXIT", "NEVER"), "ON_EXIT"),
     **dict.fromkeys(("ON_EXIT_OR_EVICT", "ALWAYS"), "ON_EXIT_OR_EVICT"),
     **dict.fromkeys(("ON_SUCCESS", "ONSUCCESS"), "ON_SUCCESS"),
-    **dict.fromkeys(("NONE", "NULL", "NEVER"), "NEVER"),
+    **dict.fromkeys(("NONE", "NULL"), "NONE"),
 }
 
 
@@ -29,10 +29,13 @@ def mode(job: Job) -> None:
         whether = _WHETHER.get(job.config.string("SUBMIT_DEFAULT_SHOULD_TRANSFER_FILES").upper(), "IF_NEEDED")
         if whether == "IF_NEEDED" and when == "ON_EXIT_OR_EVICT":
             whether = "YES"
-    when = when or ("NEVER" if whether == "NO" else "ON_EXIT")
-    if (whether == "NO") != (when == "NEVER") or (whether, when) == ("IF_NEEDED", "ON_EXIT_OR_EVICT"):
-        problem = f"when_to_transfer_output = {when} contradicts should_transfer_files = {whether}."
-        raise job.error("when_to_transfer_output", problem, "Remove this line, or set should_transfer_files = YES.")
+    when = when or ("NONE" if whether == "NO" else "ON_EXIT")
+    if (whether == "NO") != (when == "NONE") or (whether, when) == ("IF_NEEDED", "ON_EXIT_OR_EVICT"):
+        problem = f"does not go with should_transfer_files = {whether}."
+        raise job.bad_value("when_to_transfer_output", problem, "Remove this line, or change that one.")
+    if (job.text("when_to_transfer_output") or "").upper() == "NEVER":
+        problem = "when_to_transfer_output = NEVER means ON_EXIT, as it does in HTCondor 25."
+        job.advise("when_to_transfer_output", problem, 'To bring nothing back, write: transfer_output_files = ""')
     job.set("ShouldTransferFiles", whether)
     if whether != "YES" and not job.has("FileSystemDomain"):
         job.set("FileSystemDomain", job.config.string("FILESYSTEM_DOMAIN"))
