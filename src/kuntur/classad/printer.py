@@ -92,9 +92,9 @@ class _Printer:
         if isinstance(node, Group):
             return f"({self.node(node.inner)})"
         if isinstance(node, Unary):
-            operand = self.node(node.operand)
-            gap = " " * (node.operator == "-" and operand[0].isdigit())  # Or it would read back as a sign.
-            return f" {node.operator}{gap}{operand}"
+            text = self.node(node.operand)
+            gap = " " * (node.operator == "-" and text[0].isdigit())  # Or it would read back as a sign.
+            return f" {node.operator}{gap}{text}"
         if isinstance(node, Call):
             return f"{name_text(node.name, self._new_syntax)}({','.join([self.node(a) for a in node.arguments])})"
         if isinstance(node, Conditional):
