@@ -34,14 +34,18 @@ def main():
         path = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
         env = {"PATH": path, "HOME": home, "PYTHONPYCACHEPREFIX": f"{home}/bytecode"}
         Path(home, "held.sub").write_text(f"executable = /bin/true\narguments = $(Process)\nhold = true\nqueue {jobs}")
-        subprocess.run(["kuntur", "up"], env=env, check=True, stdout=subprocess.DEVNULL)
+        master = subprocess.Popen(["condor_master", "-f"], env=env, stderr=subprocess.DEVNULL)
         try:
+            while not subprocess.run(["condor_status"], env=env, capture_output=True).stdout:
+                if master.poll() is not None:
+                    raise SystemExit("The pool did not start.")
             report("condor_q, no jobs", 15, ["condor_q"], env)
             subprocess.run(["condor_submit", "held.sub"], env=env, cwd=home, check=True, stdout=subprocess.DEVNULL)
             for flags in ([], ["-af", "ProcId", "Args"], ["-nobatch"]):
                 report(f"{' '.join(['condor_q', *flags])}, {jobs} jobs", 2, ["condor_q", *flags], env)
         finally:
-            subprocess.run(["kuntur", "down"], env=env, check=True, stdout=subprocess.DEVNULL)
+            master.terminate()
+            master.wait()
 
 
 if __name__ == "__main__":
