@@ -35,6 +35,7 @@ class Record(msgspec.Struct):
     ceiling: float | None = None
     accumulated: float = 0.0
     """Weighted seconds."""
+    job_seconds: float = 0.0
     first_used_at: float = 0.0
     last_used_at: float = 0.0
 
@@ -46,6 +47,8 @@ class Account:
         self.group = group
         self.factor = 1.0
         self.usage = 0.0
+        self.leaving = 0.0
+        """The part of its usage that is being evicted."""
         self.running = 0
         self.idle = 0
         self.rounding = 0.0
@@ -134,6 +137,7 @@ class Accountant:
         record.real_priority = max(BEST_PRIORITY, usage + (record.real_priority - usage) * kept)
         if usage:
             record.accumulated += usage * elapsed
+            record.job_seconds += account.running * elapsed
             record.last_used_at = now
         if account.idle and (price := account.group.price):
             rounding = account.rounding + (usage - price / account.priority) * elapsed / _ROUNDING_SECONDS

@@ -12,10 +12,12 @@ class OutOfBudgetError(Exception):
 class Budget:
     """A unit is about a microsecond."""
 
-    __slots__ = ("left",)
+    __slots__ = ("costliest", "left")
 
     def __init__(self, units: float) -> None:
         self.left = units
+        self.costliest = 0.0
+        """What the costliest single evaluation took."""
 
     def spend(self, units: float) -> None:
         """Call it before a piece of work."""
@@ -27,6 +29,9 @@ class Budget:
         """Charges what the evaluation took, and never raises."""
         if not isinstance(subject, Expr):
             return subject
-        value, steps = subject.evaluate(my, target, now), subject.cost()
-        self.left -= 1 + steps / _STEPS_PER_UNIT
+        value, steps = subject.evaluate_counting(my, target, now)
+        units = 1 + steps / _STEPS_PER_UNIT
+        self.left -= units
+        if units > self.costliest:
+            self.costliest = units
         return value

@@ -12,7 +12,10 @@ from kuntur.scheduler.budget import Budget, OutOfBudgetError
 from kuntur.scheduler.decisions import Decision, Match
 from kuntur.scheduler.ledger import Booking
 from kuntur.scheduler.matcher import Matcher
+from kuntur.scheduler.preemptor import Preemptor
+from kuntur.scheduler.reserver import Reserver
 from kuntur.scheduler.standby import SHORT_SECONDS
+from kuntur.scheduler.starter import Starter
 from kuntur.scheduler.state import State
 from kuntur.slots.claim import SlotSpec
 
@@ -27,7 +30,9 @@ class Scheduler:
     def __init__(self, config: Config, records: MutableMapping[str, Any], now: float) -> None:
         self.state = State(config, records)
         self.machines = self.state.inventory.machines
-        self._matcher = Matcher(self.state)
+        self._reserver = Reserver(self.state)
+        self._matcher = Matcher(self.state, Starter(self.state, self._reserver))
+        self._preemptor = Preemptor(self.state)
         self._has_work = False
         self._is_midway = False
         self._priorities_at = now
@@ -36,11 +41,13 @@ class Scheduler:
     def reconfigure(self, config: Config, now: float) -> None:
         """Raises InputError, and then changes nothing."""
         self.state.reconfigure(config, now)
+        self._preemptor.start_over()
         self.look_again()
 
     def look_again(self) -> None:
         """Something has changed that may let a job start."""
         self.state.epoch += 1
+        self._preemptor.look_again()
         self._has_work = True
 
     def machine_joined(self, name: str, specs: Iterable[SlotSpec], now: float) -> None:
@@ -50,7 +57,8 @@ class Scheduler:
         self.look_again()
 
     def machine_changed(self, name: str, slot: int, attributes: WireAd, now: float) -> None:
-        self._has_work |= self.state.inventory.set_attributes(name, slot, attributes, now)
+        if self.state.inventory.set_attributes(name, slot, attributes, now):
+            self.look_again()
 
     def claim_changed(self, match: Match, attributes: WireAd, now: float) -> None:
         machine = self.machines.get(match.machine)
@@ -62,14 +70,22 @@ class Scheduler:
         self.state.inventory.leave(name)
         self.look_again()
 
+    def close_machine(self, name: str, reason: str, now: float) -> None:
+        """Give it no jobs, even if it joins again, until this is called with no reason."""
+        self.state.standby.cancel_all(name)
+        self.state.inventory.close(name, reason)
+        self.look_again()
+
     def jobs_idle(self, jobs: Sequence[Job], now: float) -> None:
         """The jobs are all of one cluster."""
         self.state.waiting.add(jobs)
+        self._preemptor.look_again()
         self._has_work = True
 
     def job_withdrawn(self, job: Job) -> None:
         if job.place is not None:
             self.state.waiting.remove(job)
+            self._has_work |= bool(self.state.reservations.of_shape)
 
     def adopt(self, match: Match, began: bool, now: float) -> None:
         """Take up a match from before a restart."""
@@ -102,24 +118,36 @@ class Scheduler:
         self._keep_time(now)
         decisions: list[Decision] = []
         if self._has_work:
-            if state.inventory.is_outdated:
-                state.start_over()
-            state.accountant.groups.share_out(state.inventory.total_weight)
-            state.waiting.sort(Budget(_SLICE_UNITS), now)
-            try:
-                budget = Budget(_SLICE_UNITS)
-                self._matcher.run(decisions, budget, now)
-                state.standby.top_up(state.waiting, state.policy.standby_jobs, decisions, budget, now)
-                self._is_midway = False
-            except OutOfBudgetError:
-                self._is_midway = True
-            self._has_work = self._is_midway or bool(state.waiting.unsorted)
+            self._match(decisions, now)
+        if not self._has_work and now >= self._reserver.next_review and self._reserver.review(Budget(0), now):
+            self.look_again()
+        if not self._has_work and now >= self._preemptor.next_wake:
+            self._preemptor.run(decisions, Budget(_SLICE_UNITS), now)
         return decisions + state.standby.take_recalls(now)
+
+    def _match(self, decisions: list[Decision], now: float) -> None:
+        state = self.state
+        if state.inventory.is_outdated:
+            state.start_over()
+            self._preemptor.start_over()
+        state.accountant.groups.share_out(state.inventory.total_weight)
+        state.waiting.sort(Budget(_SLICE_UNITS), now)
+        budget = Budget(_SLICE_UNITS)
+        try:
+            self._matcher.run(decisions, budget, now)
+            state.standby.top_up(state.waiting, state.policy.standby_jobs, decisions, budget, now)
+            self._is_midway = False
+        except OutOfBudgetError:
+            self._is_midway = True
+        self._has_work = self._is_midway or bool(state.waiting.unsorted)
+        self._reserver.review_soon(now)
 
     def _keep_time(self, now: float) -> None:
         state = self.state
         if now >= state.accountant.next_save:
             self.save(now)
+        if self._matcher.resting and now >= min(self._matcher.resting.values()):
+            self._has_work = True
         if now >= state.refusals.next_wake:
             state.refusals.expire(now)
             self.look_again()
@@ -143,6 +171,7 @@ class Scheduler:
         if self._has_work:
             return 0.0
         wake = min(state.accountant.next_save, state.refusals.next_wake, state.standby.next_wake)
+        wake = min(wake, self._reserver.next_review, self._preemptor.next_wake, *self._matcher.resting.values())
         if state.inventory.open_count and state.waiting.reads_clock():
             wake = min(wake, self._clock_read_at + _CLOCK_SECONDS)
         return None if wake == math.inf else wake

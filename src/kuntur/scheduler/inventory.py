@@ -16,7 +16,7 @@ _DEPARTED_KEPT = 1000
 class Berth:
     """A static or partitionable slot. It keeps its identity when its machine sends a new layout."""
 
-    __slots__ = ("is_open", "is_present", "machine", "slot", "weight")
+    __slots__ = ("emptied", "is_open", "is_present", "machine", "slot", "version", "weight")
 
     def __init__(self, machine: Machine, slot: Slot) -> None:
         self.machine = machine
@@ -26,6 +26,9 @@ class Berth:
         """Some job could start in it now."""
         self.weight = 0.0
         """Of the whole slot."""
+        self.version = 0
+        """Counts the changes that do not come from claims."""
+        self.emptied: Slot | None = None
 
 
 class Inventory:
@@ -34,14 +37,21 @@ class Inventory:
         self.berths: dict[str, dict[int, Berth]] = {}
         self.changes: Journal[Berth] = Journal()
         self.vocabulary = Vocabulary()
+        self.closed: dict[str, str] = {}
+        """The machines that are given no jobs, each with the reason."""
         self.open_count = 0
         self.total_weight = 0.0
-        self.layout = 0
-        """Counts the changes that do not come from claims."""
         self.is_outdated = False
         """Shapes and classes must be made anew."""
         self._uses_weights = uses_weights
         self._departed = 0
+        self._dedicated: set[str] | None = None
+
+    def dedicated_schedulers(self) -> set[str]:
+        """In lower case."""
+        if self._dedicated is None:
+            self._dedicated = {berth.slot.ad.string("DedicatedScheduler").lower() for berth in self.all()} - {""}
+        return self._dedicated
 
     def all(self) -> list[Berth]:
         return [berth for berths in self.berths.values() for berth in berths.values()]
@@ -58,21 +68,36 @@ class Inventory:
         former = self.berths.get(name, {})
         berths = self.berths[name] = {}
         for number, slot in machine.slots.items():
-            berth = berths[number] = former.pop(number, None) or Berth(machine, slot)
-            berth.slot = slot
+            berth = berths[number] = former.pop(number) if number in former else Berth(machine, slot)
+            berth.slot, berth.emptied = slot, None
+            berth.version += 1
             self.is_outdated |= self.vocabulary.learn(slot.ad, slot.ad.own)
             self.is_outdated |= self.vocabulary.learn_resources(slot.free)
             self._reweigh(berth, now)
             self.touch(berth)
         self._retire(former.values())
+        if name in self.closed:
+            self.close(name, self.closed[name])
         return machine
+
+    def close(self, name: str, reason: str) -> None:
+        """With no reason, open it again."""
+        self.closed.pop(name, None)
+        if reason:
+            self.closed[name] = reason
+        for berth in self.berths.get(name, {}).values():
+            berth.slot.ad.pop("ClosedReason")
+            if reason:
+                berth.slot.ad["ClosedReason"] = reason
+            berth.version += 1
+            self.touch(berth)
 
     def leave(self, name: str) -> None:
         self.machines.pop(name, None)
         self._retire(self.berths.pop(name, {}).values())
 
     def _retire(self, berths: Iterable[Berth]) -> None:
-        self.layout += 1
+        self._dedicated = None
         for berth in berths:
             berth.is_present = False
             self.total_weight = round(self.total_weight - berth.weight, 6)
@@ -97,10 +122,13 @@ class Inventory:
         matters = vocabulary.watches_all or not vocabulary.watched.isdisjoint(names)
         for berth in berths.values() if slot == 0 else [berths[slot]] if slot in berths else []:
             self.is_outdated |= vocabulary.learn(berth.slot.ad, names)
+            berth.emptied = None
             if matters:
+                berth.version += 1
                 self._reweigh(berth, now)
                 self.touch(berth)
-        self.layout += matters
+        if "dedicatedscheduler" in names:
+            self._dedicated = None
         return matters
 
     def claims_changed(self, berth: Berth) -> None:
@@ -113,7 +141,7 @@ class Inventory:
     def touch(self, berth: Berth) -> None:
         slot = berth.slot
         has_room = slot.free.get("Cpus", 1) > 0 if slot.spec.is_partitionable else not slot.claims
-        is_open = has_room and berth.is_present
+        is_open = has_room and berth.is_present and berth.machine.name not in self.closed
         if is_open or berth.is_open:
             self.open_count += is_open - berth.is_open
             berth.is_open = is_open
@@ -141,5 +169,7 @@ class Inventory:
         formula = berth and berth.slot.ad.own.get("slotweight")
         if berth is None or formula is None or formula == _USUAL_WEIGHT:
             return cpus
-        weight = ClassAd(dict.fromkeys(berth.slot.free, 0) | resources, berth.slot.ad).number("SlotWeight", -1, now=now)
+        weight = ClassAd({**dict.fromkeys(berth.slot.free, 0), **resources}, berth.slot.ad).number(
+            "SlotWeight", -1, now=now
+        )
         return weight if 0 <= weight < float("inf") else cpus

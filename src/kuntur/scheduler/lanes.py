@@ -14,7 +14,7 @@ class Lane:
     """The shapes of one submitter that share a lens.
 
     Those before `position` sleep: no open class takes them. A class that opens moves the position back only to its
-    mark, before which every shape is known to refuse it. So jobs that fit nowhere cost nothing while others come and go.
+    mark, before which every shape is known to refuse it. So jobs that fit nowhere cost nothing meanwhile.
     """
 
     def __init__(self, lens: Lens) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from kuntur.classad import ClassAd
+from kuntur.queue.job import PARALLEL_UNIVERSE
 from kuntur.scheduler.accounts import Account, Accountant
 from kuntur.scheduler.decisions import Match
 from kuntur.scheduler.inventory import Berth, Inventory
@@ -27,12 +28,16 @@ class Booking:
     """None if it was found running after a restart."""
     began_at: float | None = None
     """When the job that has the claim began."""
+    is_leaving: bool = False
+    gang: "list[Booking] | None" = None
+    """The bookings of a parallel job share this list of them all."""
 
 
 class Ledger:
     def __init__(self, inventory: Inventory, accountant: Accountant, limits: Limits) -> None:
         self.bookings: dict[str, dict[tuple[int, int], Booking]] = {}
         """By machine, then by slot and claim number."""
+        self._gangs: dict[int, list[Booking]] = {}
         self._inventory = inventory
         self._accountant = accountant
         self._limits = limits
@@ -71,6 +76,14 @@ class Ledger:
         self.bookings.setdefault(match.machine, {})[_key(match.claim)] = booking
         self._accountant.charge(booking.account, booking.weight, 1, now)
         self._limits.draw(booking.draws, 1)
+        if match.job.cluster.universe == PARALLEL_UNIVERSE:
+            booking.gang = self._gangs.setdefault(match.job.cluster.id, [])
+            booking.gang.append(booking)
+
+    def mark_leaving(self, booking: Booking, is_leaving: bool = True) -> None:
+        account = booking.account
+        account.leaving = round(account.leaving + (is_leaving - booking.is_leaving) * booking.weight, 6)
+        booking.is_leaving = is_leaving
 
     def _occupy(self, match: Match, now: float) -> None:
         if machine := self._inventory.machines.get(match.machine):
@@ -87,7 +100,7 @@ class Ledger:
             if machine.tenancy(match.claim) is None:
                 self._occupy(match, booking.began_at or now)
             weight = self._inventory.weigh(self._inventory.find(name, match.claim), match.claim.resources, now)
-            if weight != booking.weight:
+            if weight != booking.weight and not booking.is_leaving:
                 self._accountant.charge(booking.account, weight - booking.weight, 0, now)
                 booking.weight = weight
 
@@ -97,11 +110,17 @@ class Ledger:
         match.booking = None
         had_claim = booking.matches[0] is match
         booking.matches.remove(match)
+        if had_claim and booking.is_leaving:
+            self.mark_leaving(booking, False)
         if booking.matches:
             if had_claim:
                 booking.began_at = now
                 self._occupy(booking.matches[0], now)
             return False
+        if booking.gang:
+            booking.gang.remove(booking)
+            if not booking.gang:
+                del self._gangs[match.job.cluster.id]
         booked = self.bookings[match.machine]
         del booked[_key(match.claim)]
         if not booked:
@@ -120,7 +139,7 @@ def _key(claim: Claim) -> tuple[int, int]:
 
 
 def _open_ad(match: Match) -> ClassAd:
-    """A job with an attempt has an open ad. Opening it here spares building it twice, and keeps the slot's view live."""
+    """A job with an attempt has an open ad. Opening it here spares building it twice."""
     job = match.job
     job.open_ad = job.ad
     return job.open_ad

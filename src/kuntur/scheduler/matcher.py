@@ -1,41 +1,33 @@
-"""Giving open slots to waiting jobs: whose turn it is, which of their jobs, and which slot."""
+"""The line for open slots: whose turn it is, and which of their jobs."""
 
 import math
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
 
-import msgspec
-
-from kuntur.classad.wire import WireAd
 from kuntur.scheduler.accounts import Account
 from kuntur.scheduler.budget import Budget, OutOfBudgetError
-from kuntur.scheduler.decisions import Decision, Match
+from kuntur.scheduler.decisions import Decision
 from kuntur.scheduler.lanes import Lane
-from kuntur.scheduler.ledger import MATCHED_LIMITS
-from kuntur.scheduler.limits import parse_draws
-from kuntur.scheduler.ranking import Place
-from kuntur.scheduler.shapes import Shape
-from kuntur.scheduler.state import Offer, State
+from kuntur.scheduler.starter import Starter
+from kuntur.scheduler.state import State
 
-PLACEMENT = "PlacementRanks"
-"""A job attribute: for the chosen slot and the runners-up, in JSON, the name, three ranks, free cores and memory."""
-
-_RUNNERS_UP = 2
 _PATIENCE_SLICES = 20
-_MATCH_UNITS = 80
-_encode = msgspec.json.Encoder().encode
+_UNITS_FOR_THE_REST = 2000
+_COSTLY_UNITS = 5000
+_REST_PER_UNIT = 10e-6
 
 
 class Matcher:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, starter: Starter) -> None:
         self._state = state
+        self._starter = starter
         self._stalls: dict[Account, int] = {}
+        self.resting: dict[Account, float] = {}
+        """Until when each is passed over, because one of their expressions took longer than a slice."""
 
     def run(self, decisions: list[Decision], budget: Budget, now: float) -> None:
         """Match until nothing more fits, or raise OutOfBudgetError."""
-        state = self._state
-        while state.inventory.open_count and self._go_round(decisions, budget, now):
+        if self.resting:
+            self.resting = {account: until for account, until in self.resting.items() if now < until}
+        while self._state.inventory.open_count and self._go_round(decisions, budget, now):
             pass
         self._stalls.clear()
 
@@ -48,16 +40,22 @@ class Matcher:
         while line and state.inventory.open_count:
             if not is_sorted and len(line) > 1:
                 line.sort(key=state.accountant.turn, reverse=True)
-                budget.left -= len(line)
-            is_sorted = True
+                budget.left -= min(len(line), _UNITS_FOR_THE_REST)
+            is_sorted, account = True, line[-1]
+            if account in self.resting or (is_unfinished and self._stalls.get(account, 0) > _PATIENCE_SLICES):
+                line.pop()
+                continue
             try:
-                is_served = self._serve(line[-1], decisions, budget, now)
+                is_served = self._serve(account, passed, decisions, budget, now)
             except OutOfBudgetError:
-                if is_unfinished or not self._has_stalled(line[-1]):
+                # Someone whose expressions take this long goes on searching, but the line no longer waits for them.
+                self._stalls[account] = self._stalls.get(account, 0) + 1
+                if is_unfinished or self._stalls[account] <= _PATIENCE_SLICES:
                     raise
-                is_served, is_unfinished, budget.left = False, True, _MATCH_UNITS * 20
+                is_unfinished, budget.left = True, _UNITS_FOR_THE_REST
+                continue
+            self._stalls.pop(account, None)
             if is_served:
-                self._stalls.pop(line[-1], None)
                 is_sorted, looks_again = False, bool(passed)
             else:
                 passed.append(line.pop())
@@ -65,12 +63,9 @@ class Matcher:
             raise OutOfBudgetError
         return looks_again
 
-    def _has_stalled(self, account: Account) -> bool:
-        """Someone whose expressions take this long keeps searching, but the line no longer waits for them."""
-        self._stalls[account] = self._stalls.get(account, 0) + 1
-        return self._stalls[account] > _PATIENCE_SLICES
-
-    def _serve(self, account: Account, decisions: list[Decision], budget: Budget, now: float) -> bool:
+    def _serve(
+        self, account: Account, passed: list[Account], decisions: list[Decision], budget: Budget, now: float
+    ) -> bool:
         """Start the first of its jobs that fits."""
         state = self._state
         if account not in state.waiting.lanes or account.room() <= 0:
@@ -79,55 +74,32 @@ class Matcher:
         for lane in lanes:
             lane.lens.refresh(budget)
             lane.wake(state.epoch)
+        try:
+            return self._serve_from(lanes, account, passed, decisions, budget, now)
+        finally:
+            if budget.costliest > _COSTLY_UNITS:
+                self.resting[account] = now + budget.costliest * _REST_PER_UNIT
+            budget.costliest = 0
+
+    def _serve_from(
+        self,
+        lanes: list[Lane],
+        account: Account,
+        passed: list[Account],
+        decisions: list[Decision],
+        budget: Budget,
+        now: float,
+    ) -> bool:
         while True:
             lane = lanes[0] if len(lanes) == 1 else min(lanes, key=Lane.next_order)
-            order = lane.next_order()
-            if order == math.inf:
+            if (next_order := lane.next_order()) == math.inf:
                 return False
             budget.spend(3 + len(lanes))
-            if self._try(lane, int(order), decisions, budget, now):
+            order = int(next_order)
+            is_first = not passed and len(lanes) == 1 and lane.orders[0] == order
+            matches = self._starter.start(lane.shapes[order], None if is_first else passed, budget, now)
+            if matches:
+                account.group.price = account.load(0.0)
+                decisions += matches
                 return True
-
-    def _try(self, lane: Lane, order: int, decisions: list[Decision], budget: Budget, now: float) -> bool:
-        state, shape = self._state, lane.shapes[order]
-        limits = shape.ad.get("ConcurrencyLimits")
-        if isinstance(limits, str) and state.limits.exhausted(parse_draws(limits)):
-            lane.pass_over(order, is_kept_back=True)
-            return False
-        places = state.placer.places(shape, budget, now)
-        fits_somewhere = False
-        for place in places:
-            fits_somewhere = True
-            budget.left -= 10
-            if offer := state.offer(shape, place[-1], budget, now):
-                ranks = describe([place, *_runners_up(places)])
-                decisions.append(self._start(shape, offer, ranks, now))
-                budget.left -= _MATCH_UNITS
-                return True
-        lane.pass_over(order, is_kept_back=fits_somewhere)
-        return False
-
-    def _start(self, shape: Shape, offer: Offer, ranks: str, now: float) -> Match:
-        state, job, account = self._state, shape.first(), shape.account
-        attributes: WireAd = {PLACEMENT: ranks}
-        if offer.draws:
-            attributes[MATCHED_LIMITS] = offer.limits
-        match = Match(job, offer.berth.machine.name, offer.claim, attributes=attributes)
-        booking = state.ledger.book(match, shape, offer.weight, offer.draws, now)
-        state.waiting.remove(job)
-        account.group.price = account.load(0.0)
-        if shape.is_short and shape.count and state.policy.standby_jobs:
-            state.standby.consider(booking, shape, offer.berth, now)
-        return match
-
-
-def _runners_up(places: Iterator[Place]) -> list[Place]:
-    """They are only for the record, so looking for them must not cost the match."""
-    found: list[Place] = []
-    with suppress(OutOfBudgetError):
-        found.extend(islice(places, _RUNNERS_UP))
-    return found
-
-
-def describe(places: list[Place]) -> str:
-    return _encode([(p[-1].slot.name, -p[0], -p[1], -p[2], p[3], p[4]) for p in places]).decode()
+            lane.pass_over(order, is_kept_back=matches is not None)

@@ -1,5 +1,6 @@
 """The site's scheduling policy, read once from its config."""
 
+from kuntur.classad import parse
 from kuntur.config import Config
 
 
@@ -19,6 +20,18 @@ class Policy:
         self.pre_rank = config.expression("NEGOTIATOR_PRE_JOB_RANK")
         self.post_rank = config.expression("NEGOTIATOR_POST_JOB_RANK")
         self.standby_jobs = config.integer("STANDBY_JOBS")
+        self.packs_gangs = config.boolean("PARALLEL_PACKING")
+        self.considers_preemption = config.boolean("NEGOTIATOR_CONSIDER_PREEMPTION")
+        self.preempts_early = config.boolean("NEGOTIATOR_CONSIDER_EARLY_PREEMPTION")
+        preemption = config.expression("PREEMPTION_REQUIREMENTS")
+        self.preemption = None if preemption == parse("false") else preemption
+        self.preemption_rank = config.expression("PREEMPTION_RANK")
+        self.reservation_delay = config.number("RESERVATION_DELAY")
+        self.declared_duration = config.expression("JOB_DECLARED_DURATION")
+        self.drainable = config.expression("DEFRAG_REQUIREMENTS")
+        self.most_draining = config.integer("DEFRAG_MAX_CONCURRENT_DRAINING")
+        rate = "DEFRAG_DRAINING_MACHINES_PER_HOUR"
+        self.drains_per_hour = config.number(rate) if config.is_set(rate) and config.get(rate) else None
 
 
 def factor_knob(config: Config, name: str) -> float:

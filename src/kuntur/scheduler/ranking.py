@@ -7,6 +7,7 @@ from kuntur.scheduler.budget import Budget
 from kuntur.scheduler.inventory import Berth, Inventory
 from kuntur.scheduler.policy import Policy
 from kuntur.scheduler.vocabulary import Inputs, fingerprint
+from kuntur.slots.machine import Slot
 
 Ranks = tuple[float, float, float]
 Place = tuple[float, float, float, float, float, str, int, Berth]
@@ -34,8 +35,10 @@ class Ranking:
         self._order: list[Place] = []
         self._places: dict[Berth, Place] = {}
 
-    def place(self, berth: Berth, budget: Budget, now: float) -> Place:
-        slot = berth.slot
+    def place(self, berth: Berth, budget: Budget, now: float, slot: Slot | None = None) -> Place:
+        """`slot` is the berth as it might be."""
+        slot = slot or berth.slot
+        ranks: Ranks | None
         if self._names is None:
             ranks = self.evaluate(slot.ad, budget, now)
         elif (ranks := self._ranks.get(key := fingerprint(slot.ad, self._names))) is None:

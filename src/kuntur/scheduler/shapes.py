@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import math
 from dataclasses import dataclass
 from itertools import count
 
@@ -10,7 +11,10 @@ from kuntur.classad import ClassAd
 from kuntur.queue.job import Job
 from kuntur.scheduler.accounts import Account
 from kuntur.scheduler.classes import Lens, SlotClass
+from kuntur.scheduler.inventory import Berth
+from kuntur.scheduler.limits import Draws
 from kuntur.scheduler.vocabulary import Inputs
+from kuntur.slots.claim import Claim
 
 _serials = count()
 
@@ -61,12 +65,17 @@ class Outline:
     rank_inputs: Inputs
 
 
-class Shape:
-    __slots__ = (
-        *("_batches", "account", "ad", "candidates", "count", "is_short", "key", "lens", "order", "outline"),
-        *("ranking_key", "seen", "verdicts"),
-    )
+@dataclass(slots=True)
+class Part:
+    """One job of a parallel cluster, which stands for `nodes` nodes that are alike."""
 
+    index: int
+    shape: Shape
+    nodes: int
+    draws: Draws
+
+
+class Shape:
     def __init__(self, key: object, account: Account, ad: ClassAd, outline: Outline, lens: Lens) -> None:
         self.key = key
         self.account = account
@@ -84,7 +93,17 @@ class Shape:
         """Open classes not known to refuse it, each with whether it is known to fit."""
         self.verdicts: dict[SlotClass, bool] = {}
         self.seen = 0
+        self.prospects: dict[Berth, tuple[object, Claim | None]] = {}
+        self.overtaken_at = math.inf
+        self.parts: list[Part] = []
+        """Only for gangs. Its jobs are then the first of each cluster."""
+        self.retry_at = 0.0
         self._batches: list[tuple[int, int, Batch]] = []
+
+    @property
+    def size(self) -> int:
+        """How many nodes a gang has."""
+        return sum(part.nodes for part in self.parts)
 
     def add(self, batch: Batch) -> None:
         batch.shape = self

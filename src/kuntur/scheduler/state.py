@@ -14,6 +14,7 @@ from kuntur.scheduler.limits import Draws, Limits, parse_draws
 from kuntur.scheduler.placement import Placer
 from kuntur.scheduler.policy import Policy
 from kuntur.scheduler.refusals import Refusals
+from kuntur.scheduler.reservations import Reservations
 from kuntur.scheduler.shapes import Shape
 from kuntur.scheduler.standby import Standby
 from kuntur.scheduler.waiting import Waiting
@@ -39,6 +40,7 @@ class State:
         self.standby = Standby(self.accountant)
         self.waiting = Waiting(self.inventory, self.accountant, self.policy, self.standby.jobs_arrived)
         self.placer = Placer(self.inventory, self.policy)
+        self.reservations = Reservations(self.ledger, self.policy)
         self.refusals = Refusals()
         self.epoch = 0
         """Counts the events after which a job that fits, but was kept back, should be tried again."""
@@ -55,18 +57,29 @@ class State:
         self.start_over()
 
     def start_over(self) -> None:
-        """Forget every shape, class and rank."""
+        """Forget every shape, class, rank and reservation."""
         self.standby.cancel_all()
         self.waiting.start_over(self.policy)
         self.placer = Placer(self.inventory, self.policy)
+        self.reservations = Reservations(self.ledger, self.policy)
         self.inventory.forget_departed()
+
+    def exhausted_limit(self, shape: Shape, now: float, jobs: int = 1) -> str | None:
+        """The concurrency limit that has no room for that many of its jobs, on whichever slot."""
+        if shape.parts:
+            draws = [(name, amount * part.nodes) for part in shape.parts for name, amount in part.draws]
+        elif isinstance(text := shape.ad.get("ConcurrencyLimits"), str):
+            draws = list(parse_draws(text))
+        else:
+            return None
+        return self.limits.exhausted(tuple((name, jobs * sum(a for n, a in draws if n == name)) for name, _ in draws))
 
     def offer(self, shape: Shape, berth: Berth, budget: Budget, now: float) -> Offer | None:
         """What a job would get of a slot that fits it, unless a ceiling, a quota or a limit keeps it back."""
         if self.refusals.bars(shape, berth):
             return None
         claim = berth.slot.propose(shape.ad, now)
-        if claim is None:
+        if claim is None or self.reservations.barring(shape, berth, berth.slot.free, claim, now):
             return None
         weight = self.inventory.weigh(berth, claim.resources, now)
         if weight > shape.account.room():

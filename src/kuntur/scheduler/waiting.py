@@ -4,19 +4,21 @@ import heapq
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 
-from kuntur.queue.job import Job
+from kuntur.queue.job import PARALLEL_UNIVERSE, Job
 from kuntur.scheduler.accounts import Account, Accountant
 from kuntur.scheduler.budget import Budget
 from kuntur.scheduler.classes import Lens
 from kuntur.scheduler.inventory import Inventory
 from kuntur.scheduler.lanes import Lane
+from kuntur.scheduler.limits import parse_draws
 from kuntur.scheduler.outlines import Outlines
 from kuntur.scheduler.policy import Policy
-from kuntur.scheduler.shapes import Batch, Outline, Shape, order_of
+from kuntur.scheduler.shapes import Batch, Outline, Part, Shape, order_of
 from kuntur.scheduler.vocabulary import fingerprint
 
 _IDLE_LENSES_KEPT = 16
 _JOBS_SORTED_AT_ONCE = 100
+_IN_A_GANG = object()
 
 
 class Waiting:
@@ -37,11 +39,22 @@ class Waiting:
         for job in jobs:
             if job.place is not None:
                 self.remove(job)
+        if jobs and jobs[0].cluster.universe == PARALLEL_UNIVERSE:
+            self._assemble(jobs)
+            return
         for part in ([job for job in jobs if job.is_pristine], [job for job in jobs if not job.is_pristine]):
             if part:
                 part.sort(key=attrgetter("proc"), reverse=True)
                 part.sort(key=attrgetter("priority"))
                 self._enqueue(Batch(part))
+
+    def _assemble(self, jobs: Sequence[Job]) -> None:
+        """Once all the jobs of a parallel cluster wait, the first stands for them."""
+        for job in jobs:
+            job.place = _IN_A_GANG
+        fellows = list(jobs[0].cluster.jobs.values())
+        if all(job.place is _IN_A_GANG for job in fellows):
+            self._enqueue(Batch(fellows[:1]))
 
     def _enqueue(self, batch: Batch) -> None:
         batch.shape = None
@@ -49,6 +62,13 @@ class Waiting:
         heapq.heappush(self.unsorted.setdefault(first.cluster.owner, []), (order_of(first), batch.serial, batch))
 
     def remove(self, job: Job) -> None:
+        if job.place is _IN_A_GANG:
+            job.place = None
+            first = next(iter(job.cluster.jobs.values()), job)
+            if isinstance(first.place, Batch):
+                self.remove(first)
+                first.place = _IN_A_GANG
+            return
         batch: Batch = job.place
         batch.remove(job)
         if shape := batch.shape:
@@ -101,10 +121,23 @@ class Waiting:
 
     def shape_of(self, job: Job, budget: Budget, now: float) -> Shape:
         """A shape that has jobs, or a new one that is kept nowhere yet."""
+        if job.cluster.universe != PARALLEL_UNIVERSE:
+            return self._plain_shape(job, budget, now)
+        parts = []
+        for index, fellow in enumerate(job.cluster.jobs.values()):
+            shape = self._plain_shape(fellow, budget, now)
+            draws = parse_draws(shape.ad.string("ConcurrencyLimits", now=now))
+            parts.append(Part(index, shape, max(1, shape.ad.integer("MinHosts", 1, now=now)), draws))
+        key, first = tuple((part.shape.key, part.nodes) for part in parts), parts[0].shape
+        gang = self._shapes.get(key) or Shape(key, first.account, first.ad, first.outline, first.lens)
+        gang.parts = gang.parts or parts
+        return gang
+
+    def _plain_shape(self, job: Job, budget: Budget, now: float) -> Shape:
         ad = job.ad
         outline = self._outlines.of(ad, budget)
         account = self._accountant.of_job(ad, job.cluster.owner, now)
-        key = job if outline.names is None else (account, outline.names, fingerprint(ad, outline.names))
+        key = object() if outline.names is None else (account, outline.names, fingerprint(ad, outline.names))
         budget.left -= 30
         return self._shapes.get(key) or Shape(key, account, ad.copy(), outline, self._lens(outline))
 

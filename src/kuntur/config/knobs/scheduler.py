@@ -1,4 +1,4 @@
-"""Fair share, groups, limits and placement."""
+"""Fair share, groups, limits, placement, preemption and reservations."""
 
 from kuntur.config.knob import Knob
 
@@ -23,6 +23,36 @@ KNOBS = (
         "Orders the slots that tie on the pre-rank and the job's Rank. Higher is better.",
     ),
     Knob("STANDBY_JOBS", "integer", "2", "Jobs that may wait at a worker behind each short job; 0 for none."),
+    Knob("PARALLEL_PACKING", "boolean", "true", "Put the nodes of a parallel job on the fewest machines."),
+    Knob("NEGOTIATOR_CONSIDER_PREEMPTION", "boolean", "true", "If false, no job is evicted for another."),
+    Knob(
+        "NEGOTIATOR_CONSIDER_EARLY_PREEMPTION",
+        "boolean",
+        "false",
+        "Choose a job for eviction, and wait for its slot, while it still has retirement time.",
+    ),
+    Knob("PREEMPTION_REQUIREMENTS", "expression", "False", "When a job may be evicted for a user of better priority."),
+    Knob(
+        "PREEMPTION_RANK",
+        "expression",
+        "(RemoteUserPrio * 1000000) - ifThenElse(isUndefined(TotalJobRuntime), 0, TotalJobRuntime)",
+        "Orders the jobs that may be evicted. The highest goes first.",
+    ),
+    Knob(
+        "RESERVATION_DELAY",
+        "number",
+        "10",
+        "Seconds for which a wide or parallel job may be overtaken before it gets a reservation; -1 for never.",
+    ),
+    Knob(
+        "JOB_DECLARED_DURATION",
+        "expression",
+        "AllowedJobDuration ?: AllowedExecuteDuration",
+        "The seconds that a job says it will take at most, for backfill.",
+    ),
+    Knob("DEFRAG_REQUIREMENTS", "expression", None, "Only slots for which this is true are reserved for wide jobs."),
+    Knob("DEFRAG_MAX_CONCURRENT_DRAINING", "integer", "-1", "Most slots reserved for wide jobs at once; -1 for any."),
+    Knob("DEFRAG_DRAINING_MACHINES_PER_HOUR", "number", None, "Most reservations for wide jobs in an hour."),
     Knob("<NAME>_LIMIT", "number", None, "How many units of the concurrency limit NAME may be in use at once."),
     Knob("CONCURRENCY_LIMIT_DEFAULT", "number", "2308032", "The size of a concurrency limit that has no other."),
     Knob("CONCURRENCY_LIMIT_DEFAULT_<SET>", "number", None, "The size of each limit SET.NAME that has no other."),
