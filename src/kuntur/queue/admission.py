@@ -8,7 +8,7 @@ from kuntur.errors import KunturError
 from kuntur.eventlog.event import SUBMIT, Event
 from kuntur.queue.attributes import BOOKKEEPING, IDENTITY, Rejected, check_names, check_size, check_values
 from kuntur.queue.changes import ClusterRow
-from kuntur.queue.job import HELD, IDLE, Cluster, Job, decode_ad, encode_ad
+from kuntur.queue.job import HELD, IDLE, PARALLEL_UNIVERSE, Cluster, Job, decode_ad, encode_ad
 from kuntur.queue.rules import SiteRules
 from kuntur.queue.state import LOG_ATTRIBUTES, Queue, logs_of
 
@@ -38,6 +38,9 @@ class Staged:
         defaults: WireAd = {"MyType": "Job", "JobStatus": IDLE, "EnteredCurrentStatus": int(now)}
         self._submitted = ClassAd.from_wire(defaults)
         self._submitted.update_wire(self._without_reserved(ad) | self._identity)
+        if self._submitted.integer("JobUniverse") == PARALLEL_UNIVERSE:
+            # Sites' START and RANK expressions tell parallel jobs by this.
+            self._submitted["Scheduler"] = f"DedicatedScheduler@{row.access_point}"
         self.cluster = Cluster(row.id, row.owner, row.access_point, b"{}")
 
     def _without_reserved(self, ad: WireAd) -> WireAd:
