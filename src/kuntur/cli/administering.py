@@ -1,7 +1,6 @@
 """What condor_reconfig, condor_on, condor_off and condor_restart share: which machines and daemons are meant."""
 
 import sys
-from collections.abc import Callable
 from typing import Literal
 
 from kuntur.cli.options import Arguments, Option, UsageError
@@ -22,6 +21,13 @@ _DAEMONS = {
 }
 _DAEMON_FLAGS = [spelling.replace("|", "") for spelling in _DAEMONS]
 
+REFUSED = "ad|dr"
+MODE_OPTIONS = [
+    Option("g|raceful", "Ask running jobs to stop, and give them the time that policy allows; the default"),
+    Option("pe|aceful", "Start no more jobs, and wait for those that run"),
+    Option("fa|st", "Kill running jobs at once"),
+]
+
 
 def target_options() -> list[Option]:
     return [
@@ -29,7 +35,7 @@ def target_options() -> list[Option]:
         Option("a|ll", "Every machine of the pool"),
         Option("con|straint", "The machines that have a slot for which this is true", "EXPRESSION"),
         Option("po|ol", "Ask this manager, over TLS", "HOST[:PORT]"),
-        Option("d|aemon su|bsystem", "A daemon, by its name in DAEMON_LIST", "NAME"),
+        Option("da|emon su|bsystem", "A daemon, by its name in DAEMON_LIST", "NAME"),
         *(Option(spelling, help) for spelling, help in _DAEMONS.items()),
     ]
 
@@ -38,15 +44,19 @@ def mode_of(arguments: Arguments) -> Literal["peaceful", "graceful", "fast"]:
     return "fast" if "fast" in arguments else "peaceful" if "peaceful" in arguments else "graceful"
 
 
-def administer(arguments: Arguments, command: str, request: Callable[[str, list[str]], MasterRequest[Done]]) -> int:
-    """Send `request(machine, daemons)` to each machine, and say so as HTCondor does."""
-    config, pool = load_config(), arguments.value("pool")
-    daemons = [given.values[0] if given.values else given.name for given in arguments.every("daemon", *_DAEMON_FLAGS)]
-    about = f' for "{", ".join(daemons).lower()}"' if daemons and command.endswith("Daemon") else ""
+def daemons_of(arguments: Arguments) -> list[str]:
+    return [given.values[0] if given.values else given.name for given in arguments.every("daemon", *_DAEMON_FLAGS)]
+
+
+def administer(arguments: Arguments, command: str, request: MasterRequest[Done]) -> int:
+    """Send `request` to each machine, and say so as HTCondor does."""
+    config, pool, daemons = load_config(), arguments.value("pool"), daemons_of(arguments)
+    about = f' for "{", ".join(daemons).lower()}"' if daemons and "-Daemon" in command else ""
     status = 0
     for machine in _machines(arguments, config, pool):
+        request.machine = machine
         try:
-            warnings = ask_master(config, request(machine, daemons), pool).warnings
+            warnings = ask_master(config, request, pool).warnings
         except Refusal as refusal:
             print(f"ERROR: {machine}: {refusal}" if machine else f"ERROR: {refusal}", file=sys.stderr)
             status = 1

@@ -1,6 +1,6 @@
 """Have a master and its daemons read their config again."""
 
-from kuntur.cli.administering import administer, target_options
+from kuntur.cli.administering import REFUSED, administer, target_options
 from kuntur.cli.options import Arguments, Command, Option
 from kuntur.protocol.admin import Reconfigure
 
@@ -10,11 +10,13 @@ COMMAND = Command(
     "[MACHINE...] [OPTIONS]",
     [*target_options(), Option("full", "Accepted: every reconfig is a full one")],
     "condor_reconfig -name node7.example.org",
+    refused=REFUSED,
+    ineffective="deb|ug",
 )
 
 
 def _reconfigure(arguments: Arguments) -> int:
-    return administer(arguments, "Reconfig", lambda machine, _: Reconfigure(machine=machine))
+    return administer(arguments, "Reconfig", Reconfigure())
 
 
 def main() -> int:

@@ -2,8 +2,11 @@
 
 import http.client
 import os
+import queue
 import socket
 import ssl
+import threading
+import time
 from collections.abc import Iterator
 
 from kuntur.client.connection import REPLY_SECONDS, Connection
@@ -25,6 +28,10 @@ from kuntur.security.wallet import AUTHORITY_FILE, OWNER_TOKEN_FILE, Held, find_
 
 _DIAL_SECONDS = 15
 _PREFERENCE = ("own", "administrator", "user", "", "access", "worker")
+_REUSE_SECONDS = 10
+"""The manager drops a connection that has been idle for a little longer."""
+
+_Opened = tuple[http.client.HTTPConnection, dict[str, str]]
 
 
 class RemoteConnection(Connection):
@@ -35,6 +42,7 @@ class RemoteConnection(Connection):
         self._held = held
         self._http: http.client.HTTPConnection | None = None
         self._headers: dict[str, str] = {}
+        self._stale_at = 0.0
 
     def close(self) -> None:
         if self._http:
@@ -43,6 +51,8 @@ class RemoteConnection(Connection):
 
     def _exchange(self, packed: Packed) -> Packed:
         body = frame(packed)[HEADER_BYTES:]
+        if time.monotonic() > self._stale_at:
+            self.close()
         connection = self._http = self._http or self._open()
         try:
             connection.request("POST", CALL_PATH, body, self._headers)
@@ -54,32 +64,48 @@ class RemoteConnection(Connection):
         except BaseException:
             self.close()
             raise
-        if response.will_close:
+        self._stale_at = time.monotonic() + _REUSE_SECONDS
+        if response.will_close or response.status != 200:
             self.close()
         if response.status != 200:
             raise Refusal(reply.decode(errors="replace"), "unavailable" if response.status == 503 else "denied")
         return unframe(reply)
 
     def _open(self) -> http.client.HTTPConnection:
-        failures = []
-        for address in self._addresses():
+        """A standby or a frozen manager takes connections and says nothing, so all are dialled at once."""
+        addresses = self._addresses()
+        outcomes: queue.SimpleQueue[_Opened | Exception] = queue.SimpleQueue()
+
+        def dial(address: Address) -> None:
             try:
-                return self._verify(address)
+                outcomes.put(self._verify(address))
             except OSError as error:
-                failures.append(f"{show_address(address)} ({error.strerror or error})")
-        remedy = "Check the address, and run 'kuntur status' on that machine."
-        raise Refusal(f"No manager answers at {' or '.join(failures)}. {remedy}", "unavailable")
+                problem = f"No manager answers at {show_address(address)} ({error.strerror or error})."
+                outcomes.put(Refusal(f"{problem} Check the address, and 'kuntur status' there.", "unavailable"))
+            except Exception as error:
+                outcomes.put(error)
+
+        for address in addresses:
+            threading.Thread(target=dial, args=[address], daemon=True).start()
+        failures = []
+        for _ in addresses:
+            if not isinstance(outcome := outcomes.get(), Exception):
+                connection, self._headers = outcome
+                self._was_reached = True
+                return connection
+            failures.append(outcome)
+        raise failures[0]
 
     def _addresses(self) -> list[Address]:
         if self._pool is not None:
-            return [parse_address(self._pool, self._config.integer("COLLECTOR_PORT"))]
+            return [parse_address(word, self._config.integer("COLLECTOR_PORT")) for word in self._pool.split(",")]
         try:
             with open(self._in_run(ADDRESS_FILE)) as file:
                 return [parse_address(file.read())]
         except FileNotFoundError:
             return manager_addresses(self._config)
 
-    def _verify(self, address: Address) -> http.client.HTTPConnection:
+    def _verify(self, address: Address) -> _Opened:
         """Connect with the first credential under which the manager's certificate is good."""
         detail = "nothing here says which authority to trust"
         for token, context, name in self._credentials(address[0]):
@@ -95,11 +121,8 @@ class RemoteConnection(Connection):
             # It must never reconnect by itself, which would be without TLS.
             connection.auto_open = 0
             connection.sock = secured
-            self._headers = {VERSION_HEADER: str(PROTOCOL_VERSION)}
-            if token:
-                self._headers["Authorization"] = f"Bearer {token}"
-            self._was_reached = True
-            return connection
+            headers = {VERSION_HEADER: str(PROTOCOL_VERSION)}
+            return connection, headers | ({"Authorization": f"Bearer {token}"} if token else {})
         raise Refusal(
             f"You hold no token of the pool at {show_address(address)}, so its certificate cannot be trusted "
             f"({detail}). Get one with 'kuntur token' on that manager, and save it in "

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from kuntur.daemon import Daemon
@@ -15,6 +16,7 @@ from kuntur.security.rules import Party, Place, locate
 if TYPE_CHECKING:
     from kuntur.manager.manager import Manager
 
+_REVOKED = "revoked_tokens"
 _PLACE_SECONDS = 300
 _MAX_PLACES = 50_000
 
@@ -23,8 +25,8 @@ class KnownCaller(Caller, frozen=True, kw_only=True):
     """A caller whom the manager's port has identified."""
 
     party: Party
-    home_policy: Policy | None = None
-    """The rules of the access point that vouches."""
+    home: tuple[Policy, Place] | None = None
+    """The rules of the access point that vouches, and that machine as they know it."""
 
 
 class Authority:
@@ -32,6 +34,7 @@ class Authority:
         self.keys = PoolKeys.from_text(daemon.setup.keys)
         self._daemon = daemon
         self._manager = manager
+        self.on_revocation: Callable[[], None] = lambda: None
         self._read_config()
         daemon.on_reconfig(self._read_config)
 
@@ -48,10 +51,23 @@ class Authority:
             return "" if needs == "DAEMON" else f"{caller.user} is a daemon, and has no {needs} permission."
         if needs == "DAEMON" and not caller.party.is_vouched:
             return f"{caller.user} is refused DAEMON permission: only a daemon has it, on its link."
-        refusal = self.policy.refusal(caller.party, needs)
-        if refusal or not caller.home_policy or caller.is_administrator:
+        return self.verdict(caller, needs)
+
+    def verdict(self, caller: KnownCaller, level: str) -> str:
+        """What the pool's rules, and then those of the caller's access point, hold against the caller."""
+        refusal = self.policy.refusal(caller.party, level)
+        if refusal or not caller.home or caller.party.is_owner:
             return refusal
-        return caller.home_policy.objection(caller.party, needs)
+        policy, place = caller.home
+        return policy.objection(Party(caller.user, place, is_vouched=True), level)
+
+    def revoke(self, ids: list[str]) -> None:
+        self._store_revoked(ids)
+        self._read_config()
+        self.on_revocation()
+
+    def is_home(self, address: str) -> bool:
+        return is_loopback(address) or address in self.home.addresses
 
     def claim_access_point(self, name: str, claims: Claims) -> None:
         """A name stays with the domain that first used it, or another domain could take over its jobs."""
@@ -66,7 +82,7 @@ class Authority:
 
     async def place(self, address: str) -> Place:
         """Where a connection comes from. The resolver is asked only if a rule names hosts."""
-        if is_loopback(address) or address in self.home.addresses:
+        if self.is_home(address):
             return Place((address, *self.home.addresses), self.home.names)
         if not self.policy.host_names:
             return Place((address,))
@@ -78,9 +94,15 @@ class Authority:
 
     def _read_config(self) -> None:
         config = self._daemon.config.for_subsystem("COLLECTOR")
-        self.policy = Policy(config, self._daemon.settings.revoked)
+        self._store_revoked(self._daemon.settings.revoked)
+        self.policy = Policy(config, list(self._manager.pool.records(_REVOKED)))
         self.home = own_place(config)
         self._forget_places()
+
+    def _store_revoked(self, ids: list[str]) -> None:
+        revoked = self._manager.pool.records(_REVOKED)
+        revoked.update({id: int(time.time()) for id in ids if id not in revoked})
+        self._manager.engine.wake()
 
     def _forget_places(self) -> None:
         self._places: dict[str, asyncio.Future[Place]] = {}

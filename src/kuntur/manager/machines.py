@@ -15,9 +15,12 @@ class Machines:
         self._names: dict[Link, list[str]] = {}
 
     async def attend(self, link: Link) -> None:
+        own = self._daemon.setup.master_instance
+
         def hear(messages: list[Message]) -> None:
             for message in messages:
-                if isinstance(message, MasterHello) and message.names:
+                # In a pool with a standby, this manager's own master dials too.
+                if isinstance(message, MasterHello) and message.names and message.instance != own:
                     self._names[link] = message.names
 
         try:
@@ -31,7 +34,7 @@ class Machines:
 
     async def pass_on(self, caller: Caller, request: MasterRequest[Any]) -> Message:
         link = self._find(request.machine) if request.machine else self._daemon.master
-        reply: Message = await link.ask(request, Caller(caller.user, is_administrator=caller.is_administrator))
+        reply: Message = await link.ask(request, Caller(caller.user))
         return reply
 
     def _all(self) -> dict[Link, list[str]]:

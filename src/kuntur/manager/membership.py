@@ -6,14 +6,15 @@ from typing import Any
 import msgspec
 
 from kuntur.config import Config
+from kuntur.errors import KunturError
 from kuntur.manager.authority import Authority, KnownCaller
 from kuntur.protocol.access import AccessHello
 from kuntur.protocol.link import OnAsk, Screen
 from kuntur.protocol.message import Caller, Message, Refusal, Request
 from kuntur.protocol.work import SlotsChanged, WorkerHello
 from kuntur.security.claims import OWN, Claims
-from kuntur.security.policy import Policy
-from kuntur.security.rules import Party
+from kuntur.security.policy import Policy, own_place
+from kuntur.security.rules import Party, Place
 
 LEVEL_OF_ROLE = {
     "worker": "ADVERTISE_STARTD",
@@ -23,7 +24,8 @@ LEVEL_OF_ROLE = {
 }
 _INTRODUCTIONS = (WorkerHello, AccessHello, SlotsChanged)
 
-Dispatch = Callable[[KnownCaller, Request[Any], OnAsk], Awaitable[Message]]
+Answer = Callable[[Caller, Request[Any]], Awaitable[Message]]
+Dispatch = Callable[[KnownCaller, Request[Any], Answer], Awaitable[Message]]
 
 
 class Membership(Screen):
@@ -36,7 +38,7 @@ class Membership(Screen):
         self._authority = authority
         self._dispatch = dispatch
         self._access_point = ""
-        self._home_policy: Policy | None = None
+        self._home: tuple[Policy, Place] | None = None
 
     def refusal(self) -> str:
         """Why this daemon may not be, or stay, in the pool."""
@@ -69,8 +71,10 @@ class Membership(Screen):
         if isinstance(message, AccessHello) and self.role == "access":
             self._claim_access_point(message.name)
             try:
-                self._home_policy = Policy(Config.from_wire(msgspec.msgpack.decode(message.config), "SCHEDD"))
-            except (KeyError, TypeError, ValueError) as error:
+                config = Config.from_wire(msgspec.msgpack.decode(message.config), "SCHEDD")
+                here, place = own_place(config), self.party.place
+                self._home = Policy(config), Place(place.addresses + here.addresses, place.names + here.names)
+            except (KeyError, TypeError, ValueError, KunturError) as error:
                 raise Refusal(f"The config of {message.name} is malformed: {error!r}.") from None
         elif isinstance(message, WorkerHello) and self.role == "local" and message.access_point and not message.slots:
             self._claim_access_point(message.access_point)
@@ -100,6 +104,4 @@ class Membership(Screen):
         selection = getattr(request, "selection", None)
         is_at_home = selection is None or selection.access_point in ("", self._access_point)
         is_administrator = (is_root and is_at_home) or not self._authority.policy.refusal(party, "ADMINISTRATOR")
-        return KnownCaller(
-            caller.user, self._access_point, is_administrator, party=party, home_policy=self._home_policy
-        )
+        return KnownCaller(caller.user, self._access_point, is_administrator, party=party, home=self._home)

@@ -18,12 +18,12 @@ from kuntur.errors import KunturError
 from kuntur.manager.authority import KnownCaller
 from kuntur.manager.doorway import IDLE_SECONDS, Doorway
 from kuntur.manager.machines import Machines
-from kuntur.manager.membership import LEVEL_OF_ROLE, Membership
+from kuntur.manager.membership import LEVEL_OF_ROLE, Answer, Membership
 from kuntur.protocol.addresses import CALL_PATH, LINK_PATH, VERSION_HEADER
 from kuntur.protocol.admin import ListMachines, MachineNames, MasterRequest, Permission, Ping
 from kuntur.protocol.frames import HEADER_BYTES, frame, unframe
 from kuntur.protocol.jobs import ReserveCluster, Submit
-from kuntur.protocol.link import MAX_BATCH_BYTES, Link, OnAsk, Peer, respond
+from kuntur.protocol.link import MAX_BATCH_BYTES, Link, Peer, respond
 from kuntur.protocol.message import MAX_MESSAGE_BYTES, PROTOCOL_VERSION, Message, Refusal, Request
 from kuntur.protocol.supervision import Dismissed, ServerCertificate
 from kuntur.protocol.websocket import HEARTBEAT_SECONDS, WebSocketTransport
@@ -84,6 +84,7 @@ class _Port:
         self.tls.sni_callback = self._choose_certificate
         self._reconfigure()
         daemon.on_reconfig(self._reconfigure)
+        self._authority.on_revocation = self._review_links
 
     async def link(self, request: web.Request) -> web.StreamResponse:
         role, party = request.match_info["role"], await self._identify(request)
@@ -157,15 +158,18 @@ class _Port:
             raise _refuse(f"{ANONYMOUS} at {address} is refused: a personal pool answers only those with a token.")
         return Party(claims.identity if claims else ANONYMOUS, await self._authority.place(address), claims)
 
-    async def _dispatch(self, caller: KnownCaller, request: Request[Any], otherwise: OnAsk) -> Message:
+    async def _dispatch(self, caller: KnownCaller, request: Request[Any], otherwise: Answer) -> Message:
         if isinstance(request, Ping):
             if request.level not in LEVELS:
                 raise Refusal(f"{request.level[:40]} is not one of the permissions {', '.join(LEVELS)}.")
-            return Permission(caller.user, self._authority.policy.refusal(caller.party, request.level))
+            return Permission(caller.user, self._authority.verdict(caller, request.level))
         if isinstance(request, MasterRequest | ListMachines):
             self._authority.check(caller, request.needs)
             if isinstance(request, ListMachines):
                 return MachineNames(self._machines.names())
+            address = caller.party.place.addresses[0]
+            request.origin = "" if self._authority.is_home(address) else address
+            request.permissions = [level for level in LEVELS if not self._authority.refusal(caller, level)]
             return await self._machines.pass_on(caller, request)
         if isinstance(request, ReserveCluster | Submit) and caller.name == self._daemon.setup.account_name != "":
             raise Refusal(f"{caller.user} is the manager's own account, which runs no jobs.", "denied")
@@ -214,6 +218,9 @@ class _Port:
     def _renew(self) -> None:
         tls.present(self.tls, self._certificate(MANAGER_NAME))
         self._renew_at = time.time() + self._lifetime / 3
+        self._review_links()
+
+    def _review_links(self) -> None:
         for due in self._reviews.values():
             due.set()
 

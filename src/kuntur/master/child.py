@@ -8,7 +8,7 @@ import signal
 import socket
 import sys
 import time
-from typing import Any, Protocol
+from typing import Protocol
 
 from kuntur.config import Config
 from kuntur.errors import KunturError
@@ -16,8 +16,8 @@ from kuntur.master.logfiles import open_log
 from kuntur.master.roles import Role
 from kuntur.protocol.admin import DaemonFacts
 from kuntur.protocol.frames import HEADER_BYTES, frame
-from kuntur.protocol.link import Link, Peer
-from kuntur.protocol.message import Caller, Message, Request, pack
+from kuntur.protocol.link import Link, OnAsk, Peer
+from kuntur.protocol.message import Message, pack
 from kuntur.protocol.stream import StreamTransport
 from kuntur.protocol.supervision import CHANNEL_VARIABLE, DaemonReady, DaemonTrouble, Setup, StopDaemon
 
@@ -28,11 +28,12 @@ _log = logging.getLogger(__name__)
 
 
 class Parent(Protocol):
+    answer_manager: OnAsk
+
     @property
     def config(self) -> Config: ...
     def descriptors_for(self, role: Role) -> list[int]: ...
     async def setup_for(self, role: Role) -> Setup: ...
-    async def answer_manager(self, caller: Caller | None, request: Request[Any]) -> Message: ...
     def child_changed(self) -> None: ...
 
 
@@ -43,6 +44,7 @@ class Child:
         self.state = "off"
         self.failures = 0
         self.trouble = ""
+        self._last_trouble = ""
         self._parent = parent
         self._is_wanted = False
         self._stop_mode = ""
@@ -54,7 +56,8 @@ class Child:
     def facts(self) -> DaemonFacts:
         pid = self._process.pid if self._process else 0
         log = os.path.join(self._parent.config.path("LOG"), self.role.log)
-        return DaemonFacts(self.role.name, self.state, pid, self.failures, self.trouble, log)
+        trouble = self.trouble or self._last_trouble * (self.state == "starting")
+        return DaemonFacts(self.role.name, self.state, pid, self.failures, trouble, log)
 
     def start(self) -> None:
         """One that is stopping starts again when it has stopped, and one that waits to be restarted starts now."""
@@ -142,7 +145,7 @@ class Child:
 
     async def _run(self) -> str:
         """Run the daemon once. Returns how it failed, or nothing."""
-        self.trouble = ""
+        self._last_trouble, self.trouble = self.trouble, ""
         self._enter("stopping" if self._stop_mode else "starting")
         ours, theirs = socket.socketpair()
         try:

@@ -30,6 +30,8 @@ class Configs:
         self.roles = listed_roles(self.master)
         self._daemons = {name: self._load(name) for name in {role.subsystem for role in self.roles}}
         self.policy = Policy(self.master)
+        for subsystem in ("COLLECTOR", "SCHEDD"):
+            Policy(self.of(subsystem))
         # A bad value must come to light now, and not in the middle of a shutdown.
         for knob in _INTERVALS:
             self.master.integer(knob)
@@ -39,13 +41,10 @@ class Configs:
         self._revoked: list[str] = []
         if MANAGER in self.roles:
             self._site_certificate = site_certificate(self.master)
-            self.read_revocations()
+            self._revoked = Ledger(self.master).revoked()
 
     def of(self, subsystem: str) -> Config:
         return self._daemons.get(subsystem) or self.master.for_subsystem(subsystem)
-
-    def read_revocations(self) -> None:
-        self._revoked = Ledger(self.master).revoked()
 
     def settings_for(self, role: Role) -> Settings:
         wire = msgspec.Raw(msgspec.msgpack.encode(self.of(role.subsystem).to_wire()))

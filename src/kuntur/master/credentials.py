@@ -6,7 +6,7 @@ import pwd
 import ssl
 
 from kuntur.config import Config
-from kuntur.protocol.addresses import ADDRESS_FILE, Address, show_address
+from kuntur.protocol.addresses import ADDRESS_FILE, Address, manager_addresses, show_address
 from kuntur.security import tls
 from kuntur.security.claims import OWN
 from kuntur.security.files import write_whole
@@ -21,12 +21,14 @@ class Credentials:
         from kuntur.security.keys import load_keys
         from kuntur.security.tokens import issue
 
+        withdraw(config)
         keys = load_keys(config)
         self.keys = keys.to_text()
         self.token = issue(keys, f"{_owner()}@{config.string('UID_DOMAIN')}", OWN, issuer=config.string("TRUST_DOMAIN"))
         _publish(config, OWNER_TOKEN_FILE, self.token + "\n", 0o600)
         _publish(config, AUTHORITY_FILE, keys.authority)
-        _publish(config, ADDRESS_FILE, show_address(manager_at) + "\n")
+        if len(manager_addresses(config)) == 1:
+            _publish(config, ADDRESS_FILE, show_address(manager_at) + "\n")
 
 
 def publish_authorities(config: Config) -> None:

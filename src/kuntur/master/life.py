@@ -16,13 +16,17 @@ from kuntur.master.control import Control
 from kuntur.master.requests import Requests
 from kuntur.master.roles import ROLES, unknown_daemons
 from kuntur.master.supervisor import Supervisor
+from kuntur.master.upgrade import follow_installations, installation_stamp
+from kuntur.protocol.addresses import manager_addresses
 from kuntur.protocol.admin import MasterHello
 from kuntur.protocol.link import Link
+from kuntur.security.advice import host_trust_findings
 from kuntur.version import VERSION
 
 _STOP_SIGNALS = {signal.SIGTERM: "graceful", signal.SIGQUIT: "fast", signal.SIGINT: "fast"}
 _SIGNALS = {*_STOP_SIGNALS, signal.SIGHUP}
 _ROTATE_SECONDS = 20
+_INSTALLATION = installation_stamp()
 _log = logging.getLogger(__name__)
 
 
@@ -58,10 +62,13 @@ async def _supervise(configs: Configs, on_started: Callable[[], None]) -> str:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
     await supervisor.start()
     control = await Control(requests.from_socket).open(supervisor.config.path("RUN"), supervisor.is_shared)
+    for finding in host_trust_findings(supervisor.config):
+        _log.error("%s", finding)
     on_started()
     supervisor.in_background(_report_on_config(supervisor))
     supervisor.in_background(_rotate_logs(supervisor))
-    if not supervisor.has_manager:
+    supervisor.in_background(follow_installations(supervisor, _INSTALLATION))
+    if not supervisor.has_manager or len(manager_addresses(supervisor.config)) > 1:
         supervisor.in_background(_stay_in_reach(supervisor, requests))
     ending = await supervisor.ending
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
@@ -93,8 +100,12 @@ async def _stay_in_reach(supervisor: Supervisor, requests: Requests) -> None:
     from kuntur.daemon.dialer import Dialer
 
     async def session(link: Link) -> None:
-        credentials.publish_authorities(supervisor.config)
-        link.send(MasterHello(machine_names(supervisor.config)))
+        if not supervisor.has_manager:
+            credentials.publish_authorities(supervisor.config)
+        link.send(MasterHello(machine_names(supervisor.config), supervisor.instance))
         await link.serve(lambda messages: None, requests.from_manager)
 
-    await Dialer("master", lambda: supervisor.config, lambda trouble: None).stay_connected(session)
+    dialer = Dialer("master", lambda: supervisor.config, lambda trouble: None)
+    if supervisor.manager_at:
+        dialer.own_manager = supervisor.manager_at, supervisor.token
+    await dialer.stay_connected(session)

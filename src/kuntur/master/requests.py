@@ -2,23 +2,18 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from kuntur.master.configs import Configs
 from kuntur.master.roles import roles_named
 from kuntur.master.supervisor import Supervisor
-from kuntur.protocol.admin import (
-    DescribeMaster,
-    MasterRequest,
-    Permission,
-    Ping,
-    Reconfigure,
-    RefreshRevocations,
-    Switch,
-)
+from kuntur.master.upgrade import try_installed_version
+from kuntur.protocol.addresses import manager_addresses
+from kuntur.protocol.admin import DescribeMaster, MasterRequest, Permission, Ping, Reconfigure, Switch
 from kuntur.protocol.message import Caller, Done, Message, Refusal, Request
 from kuntur.security.policy import LEVELS, own_place
-from kuntur.security.rules import Party
+from kuntur.security.rules import Party, locate, place_of_hosts
 
 _REPLY_SECONDS = 0.2
 _log = logging.getLogger(__name__)
@@ -35,65 +30,79 @@ class Requests:
             return Permission(party.identity, policy.refusal(party, request.level))
         if not isinstance(request, MasterRequest):
             raise Refusal(f"A master does not answer this {type(request).__name__}.", "unsupported")
-        if refusal := policy.refusal(party, request.needs):
-            raise Refusal(refusal, "denied")
-        return await self._carry_out(party.identity, request)
+        return await self._carry_out(party.identity, request, partial(policy.refusal, party))
 
     async def from_manager(self, caller: Caller | None, request: Request[Any]) -> Message:
-        """The manager has checked the caller's permission."""
         if caller is None or not isinstance(request, MasterRequest):
             raise Refusal(f"A master does not answer this {type(request).__name__}.", "unsupported")
-        return await self._carry_out(caller.user, request)
-
-    async def _carry_out(self, identity: str, request: MasterRequest[Any]) -> Message:
         supervisor = self._supervisor
-        if request.needs != "READ":
-            _log.info("%s asks: %r", identity, request)
+        policy, party = supervisor.configs.policy, await self._afar(caller.user, request.origin)
+
+        def refusal(level: str) -> str:
+            if level not in request.permissions:
+                return f"The manager finds that {caller.user} has no {level} permission."
+            # On the manager's own machine, these same rules have just been applied.
+            return "" if supervisor.has_manager else policy.objection(party, level)
+
+        return await self._carry_out(caller.user, request, refusal)
+
+    async def _afar(self, identity: str, origin: str) -> Party:
+        """The caller as this machine's rules know them."""
+        configs = self._supervisor.configs
+        if origin:
+            place = await asyncio.to_thread(locate, origin, configs.policy.host_names)
+        else:
+            place = await asyncio.to_thread(place_of_hosts, [host for host, _ in manager_addresses(configs.master)])
+        name, _, domain = identity.rpartition("@")
+        return Party(identity, place, is_vouched=True, alias=f"condor@{domain}" * (name == "root" and not origin))
+
+    async def _carry_out(self, identity: str, request: MasterRequest[Any], refusal: Callable[[str], str]) -> Message:
+        def check(level: str) -> None:
+            if reason := refusal(level):
+                _log.warning("%s", reason)
+                raise Refusal(reason, "denied")
+
+        supervisor = self._supervisor
+        check(request.needs)
         match request:
             case DescribeMaster():
                 if request.when_settled:
                     await supervisor.settled()
                 return supervisor.facts()
             case Reconfigure():
+                _log.info("%s asks for a reconfig.", identity)
                 return Done(await supervisor.reconfigure())
-            case RefreshRevocations():
-                await supervisor.refresh_revocations()
-                return Done()
             case Switch():
-                self._switch(request)
+                _log.info("%s asks: %s %s", identity, request.action, " ".join(request.daemons) or "all")
+                await self._switch(request)
                 return Done()
         raise Refusal(f"This master does not answer {type(request).__name__}.", "unsupported")
 
-    def _switch(self, request: Switch) -> None:
+    async def _switch(self, request: Switch) -> None:
         supervisor = self._supervisor
-        names = [name.upper() for name in request.daemons]
-        listed = supervisor.configs.roles
+        names, listed = [name.upper() for name in request.daemons], supervisor.configs.roles
         for name in names:
             if name != "MASTER" and not set(roles_named([name])) & set(listed):
                 raise Refusal(f"DAEMON_LIST on {supervisor.facts().name} has no {name}.", "not_found")
-        roles = roles_named(names) if names and "MASTER" not in names else listed
         is_whole = "MASTER" in names or (request.action == "restart" and not names)
+        roles = roles_named(names) if names and not is_whole else listed
+        act: Callable[[], object]
         if request.action == "on":
             supervisor.turn_on(roles)
-        elif request.action == "restart":
-            # A master that restarted onto a broken file would not come back.
-            Configs()
-            supervisor.in_background(self._restart(None if is_whole else names))
-        elif is_whole or any(role.stage for role in roles):
-            supervisor.in_background(self._stop_after_reply(request, is_whole, names))
+            return
+        if request.action == "restart":
+            # A master that restarted onto a broken file or a broken installation would not come back.
+            await (try_installed_version() if is_whole else supervisor.reconfigure())
+            act = partial(supervisor.restart, None if is_whole else roles)
+        elif is_whole:
+            act = partial(supervisor.shut_down, request.mode)
         else:
-            supervisor.turn_off(roles, request.mode)
+            act = partial(supervisor.turn_off, roles, request.mode)
+        # The reply may have to pass through the very daemons that are to stop.
+        is_in_the_way = is_whole or any(role.stage for role in roles)
+        supervisor.in_background(_after(_REPLY_SECONDS * is_in_the_way, act))
 
-    async def _restart(self, names: list[str] | None) -> None:
-        await asyncio.sleep(_REPLY_SECONDS)
-        if names is not None:
-            await self._supervisor.reconfigure()
-        await self._supervisor.restart(None if names is None else roles_named(names))
 
-    async def _stop_after_reply(self, request: Switch, is_whole: bool, names: list[str]) -> None:
-        """The reply may have to pass through the very daemons that are to stop."""
-        await asyncio.sleep(_REPLY_SECONDS if request.machine else 0)
-        if is_whole:
-            self._supervisor.shut_down(request.mode)
-        else:
-            self._supervisor.turn_off(roles_named(names) if names else self._supervisor.configs.roles, request.mode)
+async def _after(seconds: float, act: Callable[[], object]) -> None:
+    await asyncio.sleep(seconds)
+    act()

@@ -22,6 +22,8 @@ from kuntur.protocol.message import Refusal
 from kuntur.protocol.supervision import Setup
 from kuntur.version import VERSION
 
+_STAY_OFF = "KUNTUR_STAY_OFF"
+"""Carries, across an upgrade, the roles that an administrator had turned off."""
 _RECONFIG_SECONDS = 60
 _log = logging.getLogger(__name__)
 
@@ -37,6 +39,8 @@ class Supervisor:
         self.ending: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         """Becomes `exit` or `restart` once every daemon has stopped."""
         self.is_ending = False
+        self.trouble = ""
+        self.instance = os.urandom(8).hex()
         self._started_at = time.time()
         self._port = home.open_port(self.config) if self.has_manager else None
         self._bound: Address | None = self._port.getsockname()[:2] if self._port else None
@@ -62,7 +66,8 @@ class Supervisor:
         return LOOPBACK if host in (EVERY_INTERFACE, "::") else host, port
 
     async def start(self) -> None:
-        self.turn_on(self.configs.roles)
+        off = os.environ.pop(_STAY_OFF, "").split()
+        self.turn_on(role for role in self.configs.roles if role.name not in off)
         # The daemons begin their imports while the keys are read or made.
         await asyncio.sleep(0)
         if self.manager_at:
@@ -89,14 +94,22 @@ class Supervisor:
         self.is_ending, self._after_stop = True, "exit"
         self.turn_off(ROLES, mode)
 
-    async def restart(self, roles: Iterable[Role] | None = None) -> None:
+    def is_stopping_any(self) -> bool:
+        return bool(self._stopping)
+
+    def restart(self, roles: Iterable[Role] | None = None, keeps_off: bool = False) -> None:
         """Start these daemons afresh, or with None the master too. Running jobs go on."""
         self._refuse_if_ending()
+        if keeps_off:
+            os.environ[_STAY_OFF] = " ".join(r.name for r in self.configs.roles if self.children[r].state == "off")
         if roles is None:
             self.is_ending, self._after_stop = True, "restart"
-        children = [self.children[role] for role in (ROLES if roles is None else roles)]
+        self.in_background(self._restart([self.children[role] for role in (ROLES if roles is None else roles)]))
+
+    async def _restart(self, children: list[Child]) -> None:
         for child in sorted(children, key=lambda child: child.role.stage):
-            if child.role not in self._stopping:
+            if self._after_stop == "restart" or not self.is_ending:
+                self._stopping.pop(child.role, None)
                 child.leave()
                 await child.stopped()
         if not self.is_ending:
@@ -124,14 +137,9 @@ class Supervisor:
                 return ["The manager moves to its new address at the next condor_restart."]
             return []
 
-    async def refresh_revocations(self) -> None:
-        async with self._reconfiguring:
-            self.configs.read_revocations()
-            await self._send_settings(self.children[MANAGER])
-
     async def settled(self) -> None:
         """Returns when each daemon runs, or has a trouble to tell."""
-        while any(child.state == "starting" and not child.failures for child in self.children.values()):
+        while any(self._is_unsettled(child) for child in self.children.values()):
             self._has_changed.clear()
             await self._has_changed.wait()
 
@@ -146,6 +154,7 @@ class Supervisor:
             is_shared=self.is_shared,
             manager_at=", ".join(map(show_address, managers)),
             daemons=[self.children[role].facts() for role in roles],
+            trouble=self.trouble,
         )
 
     def in_background(self, work: Coroutine[Any, Any, Any]) -> None:
@@ -162,15 +171,18 @@ class Supervisor:
 
     async def setup_for(self, role: Role) -> Setup:
         await self._has_credentials.wait()
-        setup = Setup(role.name, self.configs.settings_for(role), self.is_shared)
+        setup = Setup(role.name, self.configs.settings_for(role), self.is_shared, self.instance)
         if self._credentials and role is MANAGER:
             setup.keys, setup.state_folder = self._credentials.keys, self._state_folder
             (setup.listener,) = self.descriptors_for(role)
             if self._account:
                 setup.account, setup.account_name = self._account[:2], self._account.name
-        elif self._credentials:
-            setup.manager_at, setup.token = self.manager_at, self._credentials.token
+        setup.manager_at, setup.token = self.manager_at, self.token
         return setup
+
+    @property
+    def token(self) -> str:
+        return self._credentials.token if self._credentials else ""
 
     def child_changed(self) -> None:
         self._has_changed.set()
@@ -179,6 +191,11 @@ class Supervisor:
         if self._port and (manager.state == "off" or (manager.state == "waiting" and manager.failures > 5)):
             self._port.close()
             self._port = None
+
+    def _is_unsettled(self, child: Child) -> bool:
+        # One that cannot reach a manager on this machine is waiting for it, unless that has failed.
+        is_hopeless = child.trouble and self.children[MANAGER].state != "starting"
+        return child.state in ("starting", "waiting") and child.failures < 2 and not is_hopeless
 
     def _is_failing(self, role: Role) -> bool:
         return self.children[role].state == "waiting"

@@ -13,14 +13,14 @@ MASTER_SOCKET = "master.sock"
 class MasterRequest(Request[Reply], kw_only=True):
     machine: str = ""
     """For the manager: the name of the machine, or of one of its daemons or slots, to pass the request to."""
+    permissions: list[str] = []
+    """Set by the manager: those that it found the caller to have. The machine's own rules may narrow them."""
+    origin: str = ""
+    """Set by the manager: the caller's address, or nothing if that is the manager's machine."""
 
 
 class Reconfigure(MasterRequest[Done]):
     """Read the config again. It is answered once every daemon has taken it, or has kept the old one."""
-
-
-class RefreshRevocations(MasterRequest[Done]):
-    """Tell the manager of the tokens that have been revoked."""
 
 
 class Switch(MasterRequest[Done]):
@@ -50,6 +50,7 @@ class MasterFacts(Message):
     is_shared: bool
     manager_at: str
     daemons: list[DaemonFacts]
+    trouble: str = ""
 
 
 class DescribeMaster(MasterRequest[MasterFacts]):
@@ -59,10 +60,15 @@ class DescribeMaster(MasterRequest[MasterFacts]):
 
 
 class MasterHello(Message):
-    """Opens a master's link to the manager, and is sent again after a reconfig."""
+    """Opens a master's link to the manager."""
 
     names: list[str]
     """The machine's own name first, then those of its daemons."""
+    instance: str = ""
+
+
+class RevokeTokens(Request[Done]):
+    ids: list[str]
 
 
 class MachineNames(Message):

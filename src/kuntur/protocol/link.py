@@ -96,7 +96,8 @@ class Link:
         if not self.is_open:
             raise self._loss()
         self._last_number = number = self._last_number + 1
-        reply = self._awaited[number] = asyncio.get_running_loop().create_future()
+        reply: asyncio.Future[Packed] = asyncio.get_running_loop().create_future()
+        self._awaited[number] = reply
         try:
             self._queue(number, caller, packed)
             return await reply

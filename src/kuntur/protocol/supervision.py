@@ -25,6 +25,7 @@ class Setup(Message):
     role: str
     settings: Settings
     is_shared: bool
+    master_instance: str = ""
     state_folder: str = ""
     manager_at: tuple[str, int] | None = None
     """Set, with `token`, if the manager is on this machine."""

@@ -9,7 +9,7 @@ def write_whole(path: str, text: str, mode: int, *, replace: bool = True) -> Non
     folder = os.path.dirname(path) or "."
     descriptor, draft = tempfile.mkstemp(prefix=".", dir=folder)
     try:
-        with open(descriptor, "w", encoding="utf-8") as file:
+        with open(descriptor, "w", encoding="utf-8", errors="surrogateescape") as file:
             file.write(text)
             file.flush()
             os.fchmod(descriptor, mode)

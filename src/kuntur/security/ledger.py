@@ -45,7 +45,12 @@ class Ledger:
         return [entry.id for entry in self.entries() if entry.revoked_at]
 
     def entries(self) -> list[Entry]:
-        names = os.listdir(self._folder) if os.path.isdir(self._folder) else []
+        try:
+            names = os.listdir(self._folder)
+        except FileNotFoundError:
+            return []
+        except PermissionError:
+            raise KunturError(f"You may not read the record of tokens in {self._folder}. Run this as root.") from None
         entries = [self._read(os.path.join(self._folder, name)) for name in names if name.endswith(".json")]
         return sorted(entries, key=lambda entry: (entry.issued_at, entry.id))
 

@@ -59,7 +59,8 @@ class Rule:
         self.host = host.lower().removesuffix(".")
         self._host = _pattern(self.host)
         self.is_by_name = not self._network and not re.fullmatch(r"[\d.*]+|[\da-f*]*:[\da-f:*]*", self.host)
-        self.names_identity = bool(user.strip("*@"))
+        self.names_identity = bool(user.partition("@")[0].strip("*") or domain.strip("*"))
+        self.is_wide = "*" in self.host or bool(self._network and self._network.num_addresses > 1)
 
     def matches(self, party: Party) -> bool:
         names = (identity.rpartition("@") for identity in (party.identity, party.alias) if identity)
@@ -82,9 +83,16 @@ def locate(address: str, hosts: Iterable[str]) -> Place:
     return Place((address,), tuple(name.lower() for name in candidates if address in _addresses(name)))
 
 
-def _addresses(name: str) -> set[object]:
+def place_of_hosts(hosts: list[str]) -> Place:
+    """The place of a machine that a config names. The resolver blocks."""
+    addresses = sorted({address for host in hosts for address in _addresses(host)}) or ["0.0.0.0"]
+    names = {name for address in addresses for name in locate(address, ()).names}
+    return Place(tuple(addresses), tuple(names | {host.lower() for host in hosts}))
+
+
+def _addresses(name: str) -> set[str]:
     try:
-        return {entry[4][0] for entry in socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)}
+        return {str(entry[4][0]) for entry in socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)}
     except (OSError, UnicodeError):
         return set()
 

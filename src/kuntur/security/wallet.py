@@ -7,12 +7,14 @@ from kuntur.config import Config
 from kuntur.config.text import read_text
 from kuntur.errors import Finding, KunturError
 from kuntur.security.claims import Claims, peek
+from kuntur.security.files import write_whole
 
 OWNER_TOKEN_FILE = "owner.token"
 """In RUN, on the manager's machine, for whoever started the master."""
 AUTHORITY_FILE = "authority.pem"
 """In RUN: the certificates of the pool's authority, with which a user who has no token checks the manager."""
 
+_MAX_FILE_BYTES = 2**20
 _REMEDY = "Get one with 'kuntur token' on the pool's manager."
 
 
@@ -28,10 +30,22 @@ def token_folders(config: Config) -> list[str]:
     return [system, own] if os.geteuid() == 0 else [own, system]
 
 
+def save_token(config: Config, name: str, token: str) -> str:
+    """Returns its path."""
+    folder = token_folders(config)[0]
+    os.makedirs(folder, 0o700, exist_ok=True)
+    write_whole(path := os.path.join(folder, name), token + "\n", 0o600)
+    return path
+
+
 def read_tokens(path: str) -> tuple[list[Held], list[Finding]]:
+    return parse_tokens(read_text(path, _MAX_FILE_BYTES), path)
+
+
+def parse_tokens(text: str, path: str) -> tuple[list[Held], list[Finding]]:
     """A file holds a token a line. Blank lines and those that start with # are skipped."""
     held, findings = [], []
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+    for number, line in enumerate(text.splitlines(), 1):
         token = line.strip()
         if token and not token.startswith("#"):
             try:

@@ -19,7 +19,7 @@ KNOBS = (
     Knob("MASTER_NAME", "string", None, "This master's name, for -name. By default, the machine's."),
     Knob("CONDOR_IDS", "string", None, "The uid.gid of the manager of a shared pool."),
     Knob("MASTER_BACKOFF_CEILING", "integer", "60", "The longest wait, in seconds, to restart a failing daemon."),
-    Knob("MASTER_CHECK_NEW_EXEC_INTERVAL", "integer", "300", "Seconds between looks for a new version; 0 for never."),
+    Knob("MASTER_CHECK_NEW_EXEC_INTERVAL", "integer", "20", "Seconds between looks for a new version; 0 for never."),
     Knob("MASTER_NEW_BINARY_DELAY", "integer", "10", "Seconds for which a new version must rest before it is used."),
     Knob("MASTER_NEW_BINARY_RESTART", "string", "GRACEFUL", "NEVER stays on the old version. Any other restarts."),
     Knob("SHUTDOWN_GRACEFUL_TIMEOUT", "integer", "1800", "Seconds after which a graceful shutdown becomes fast."),

@@ -1,0 +1,75 @@
+"""How this machine's daemons are, and what the pool holds."""
+
+import time
+
+from kuntur.cli.options import Arguments, Command, UsageError
+from kuntur.cli.output.table import harmless
+from kuntur.client.connection import connect
+from kuntur.client.personal import is_users_own, running_master
+from kuntur.client.session import Session
+from kuntur.config import Config, load_config
+from kuntur.protocol.admin import MasterFacts
+from kuntur.protocol.jobs import Selection
+from kuntur.protocol.message import Refusal
+from kuntur.protocol.status import QueryStatus
+from kuntur.queue.job import ACTIVE, HELD, IDLE
+
+COMMAND = Command(
+    "kuntur status",
+    "Show this machine's daemons, and the pool's cores and jobs. Exit with 1 if anything is wrong.",
+    "",
+    [],
+    "kuntur status",
+)
+_TITLES = {"manager": "manager", "access": "access point", "worker": "worker", "local": "local worker"}
+
+
+def _status(arguments: Arguments) -> int:
+    if arguments.words:
+        raise UsageError("kuntur status takes no arguments. For jobs, use condor_q or 'kuntur why'.")
+    config = load_config()
+    facts = running_master(config)
+    if facts is None:
+        start = "'kuntur up'" if is_users_own(config) else "'systemctl start kuntur' or condor_master"
+        print(f"The pool is not running on this machine. Start it with {start}.")
+        return 1
+    _show_daemons(config, facts)
+    is_well = all(daemon.state in ("running", "off") and not daemon.trouble for daemon in facts.daemons)
+    if is_well:
+        try:
+            _show_work(Session(connect(config)))
+        except Refusal as refusal:
+            print(harmless(f"The manager gives no figures. {refusal}"))
+            is_well = refusal.code == "denied"
+    return 0 if is_well and not facts.trouble else 1
+
+
+def _show_daemons(config: Config, facts: MasterFacts) -> None:
+    since = time.strftime("%F %T", time.localtime(facts.started_at))
+    print(
+        f"{'Shared' if facts.is_shared else 'Personal'} pool on {facts.name}, Kuntur {facts.version}, up since {since}"
+    )
+    print(f"Manager at {facts.manager_at}; logs in {config.path('LOG')}\n")
+    print(harmless(f"  {'master':<14}{'running':<10}{facts.pid:>8}  {facts.trouble}".rstrip()))
+    for daemon in facts.daemons:
+        title = _TITLES.get(daemon.role, daemon.role)
+        print(harmless(f"  {title:<14}{daemon.state:<10}{daemon.pid or '':>8}  {daemon.trouble}".rstrip()))
+    print()
+
+
+def _show_work(session: Session) -> None:
+    cores = busy = 0
+    for slot in session.ads(QueryStatus("slot", projection=["Cpus", "State", "PartitionableSlot"])):
+        count = slot["Cpus"] if isinstance(slot.get("Cpus"), int) else 0
+        assert isinstance(count, int)
+        cores += count
+        busy += count * (slot.get("State") in ("Claimed", "Preempting") and not slot.get("PartitionableSlot"))
+    groups = list(session.groups(Selection(access_point="*"), []))
+    running, idle, held = (
+        sum(group.counts[status] for group in groups for status in statuses) for statuses in (ACTIVE, [IDLE], [HELD])
+    )
+    print(f"Cores: {busy} of {cores} in use\nJobs: {running} running, {idle} idle, {held} held")
+
+
+def main() -> int:
+    return COMMAND.run(_status)
