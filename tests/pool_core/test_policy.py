@@ -89,3 +89,28 @@ def test_leave_in_queue_keeps_a_completed_job_for_as_long_as_it_says_across_a_re
     assert virtual.job(cluster).status == COMPLETED
     virtual.settle(10)
     assert list(virtual.history()) == [(cluster, 0)]
+
+
+DOUBLING = {"A0": 1} | {f"A{n}": expr(f"A{n - 1} + A{n - 1}") for n in range(1, 40)}
+
+
+def test_a_policy_past_the_limit_holds_its_job_by_name_and_is_judged_one_job_a_turn():
+    virtual = VirtualPool()
+    cluster = virtual.submit(3, PeriodicRemove=expr("A39 < 0"), **DOUBLING)
+    virtual.core.settle(virtual.now, virtual.now)
+    assert virtual.core.queue.count("*")[HELD] == 1
+    virtual.settle()
+    assert virtual.core.queue.count("*")[HELD] == 3
+    assert "limit of 250,000 steps" in virtual.job(cluster).ad["HoldReason"]
+
+
+def test_absurd_figures_in_a_jobs_ad_do_not_spoil_the_store():
+    virtual = VirtualPool()
+    endless = expr('real("INF")')
+    _, start = virtual.run_one(
+        BytesSent=endless, CpusUsage=endless, RemoteWallClockTime=endless, NumJobStarts=2**63 - 1
+    )
+    virtual.end(start)
+    virtual.settle()
+    virtual.restart()
+    assert len(virtual.history()) == 1

@@ -85,6 +85,8 @@ def test_an_edit_cannot_get_round_a_requirement_even_through_another_attribute()
         ({"JobStatus": 2}, "JobStatus must be"),
         ({"procs": [{"Bad\nName": 1}]}, "cannot name an attribute"),
         ({"Rank": ("1 +",)}, "Rank is not an expression"),
+        ({"JobPrio": 2**63}, "out of range"),
+        ({"Weight": float("nan")}, "out of range"),
         ({"count": 6}, "MAX_JOBS_PER_SUBMISSION"),
         ({"Vouched": True}, "SECURE_JOB_ATTRS"),
     ],

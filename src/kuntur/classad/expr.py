@@ -6,6 +6,7 @@ from functools import cache
 
 from kuntur.classad import limits
 from kuntur.classad.limits import MAX_STEPS, LimitError
+from kuntur.classad.meter import METER
 from kuntur.classad.nodes import Chain, ListOf, Literal, Node, size, ungrouped
 from kuntur.classad.printer import text_of
 from kuntur.classad.state import State
@@ -65,16 +66,9 @@ class Expr:
 
     def evaluate(self, my: ClassAd | None = None, target: ClassAd | None = None, now: float | None = None) -> Value:
         """Never raises. `now` stands in for the clock."""
-        state = State()
-        state.steps = MAX_STEPS
-        state.now = now
-        try:
-            value = (self.code or self.warm_up)(my, target, state, 0)
-        except LimitError:
-            return ERROR
-        except RecursionError:
-            return self._evaluate_with_care(my, target, now)[0]
-        return value if type(value) is not PendingList else self._evaluate_with_care(my, target, now)[0]
+        value, steps = self.evaluate_counting(my, target, now)
+        METER.steps += steps
+        return value
 
     def evaluate_counting(
         self, my: ClassAd | None = None, target: ClassAd | None = None, now: float | None = None
@@ -91,7 +85,7 @@ class Expr:
             return self._evaluate_with_care(my, target, now)[0], MAX_STEPS
         if type(value) is PendingList:
             return self._evaluate_with_care(my, target, now)[0], MAX_STEPS
-        return value, MAX_STEPS - state.steps + sum(getattr(state, "admitted", {}).values())
+        return value, MAX_STEPS - state.steps + state.free_steps
 
     def limit_passed(
         self, my: ClassAd | None = None, target: ClassAd | None = None, now: float | None = None

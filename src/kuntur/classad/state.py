@@ -10,10 +10,10 @@ from kuntur.classad.limits import CHARACTERS_PER_STEP, TOO_MUCH_WORK, LimitError
 class State:
     """Has no __init__, which would be a tenth of the cost of a match. Set `steps` and `now`."""
 
-    __slots__ = ("admitted", "now", "steps")
     steps: int
     now: float | None
-    admitted: dict[int, int]  # The steps that were free, by the id of their expression.
+    admitted: frozenset[int] = frozenset()  # The ids of the expressions whose first pass was free,
+    free_steps = 0  # and what those passes would have cost.
 
     def spend(self, steps: int) -> None:
         self.steps -= steps
@@ -22,11 +22,11 @@ class State:
 
     def spend_on_repeat(self, thing: object, steps: int) -> None:
         """One pass over a large expression is work that its author asked for. Only further passes count."""
-        if not hasattr(self, "admitted"):
-            self.admitted = {}
         if id(thing) in self.admitted:
             self.spend(steps)
-        self.admitted[id(thing)] = steps
+        else:
+            self.admitted |= {id(thing)}
+            self.free_steps += steps
 
     def weigh(self, value: object) -> None:
         """Pay for a pass over a string or a list."""

@@ -1,12 +1,18 @@
 """What a request means, given who makes it."""
 
+import asyncio
+
 from kuntur.classad import Expr, ParseError, parse
+from kuntur.classad.wire import WireAd
 from kuntur.manager.manager import Manager
 from kuntur.pool.access_points import AccessPoint
 from kuntur.protocol.jobs import Selection
 from kuntur.protocol.message import Caller, Refusal
+from kuntur.queue.attributes import check_values, expression_length
 from kuntur.queue.job import Cluster
 from kuntur.queue.selection import Selector
+
+_LONG_EXPRESSIONS = 20_000
 
 
 def access_point_named(manager: Manager, caller: Caller, name: str = "") -> AccessPoint:
@@ -28,6 +34,12 @@ def expression_of(text: str) -> Expr | None:
         return parse(text) if text else None
     except ParseError as error:
         raise Refusal(f"The constraint is not a valid expression: {error}") from None
+
+
+async def parse_ahead(ads: list[WireAd]) -> None:
+    """Long expressions are parsed in a thread, which leaves the loop its turns. The parser then remembers them."""
+    if expression_length(ads) > _LONG_EXPRESSIONS:
+        await asyncio.to_thread(lambda: [check_values(ad) for ad in ads])
 
 
 def selector_of(manager: Manager, caller: Caller, selection: Selection) -> Selector:

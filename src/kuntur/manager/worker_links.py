@@ -10,7 +10,9 @@ from kuntur.pool.orders import ForgetOrder, Order, PauseOrder, StartOrder, StopO
 from kuntur.protocol import work
 from kuntur.protocol.link import Link
 from kuntur.protocol.message import Message
+from kuntur.queue.attributes import sound
 
+_CLOCK_TOLERANCE = 10.0
 _log = logging.getLogger(__name__)
 
 
@@ -20,6 +22,7 @@ class WorkerSession:
         self._links = links
         self._link = link
         self._worker: Worker | None = None
+        self._clock_behind = 0.0
 
     def hear(self, messages: list[Message]) -> None:
         now = time.time()
@@ -53,12 +56,22 @@ class WorkerSession:
                 return
             rival.close()
         self._links[hello.name] = self._link
+        if hello.sent_at and abs(now - hello.sent_at) > _CLOCK_TOLERANCE:
+            self._clock_behind = now - hello.sent_at
+            _log.warning(
+                "The clock of %s is off by %.0f s. Its reports are corrected.", hello.name, -self._clock_behind
+            )
         self._worker = Worker(hello.name, hello.instance, self._address, hello.access_point)
         if not self._engine.fault:
             pool.worker_joined(self._worker, hello.slots, hello.attempts, now, ticks())
         _log.info(
             "The worker %s joined, with %d slots and %d attempts.", hello.name, len(hello.slots), len(hello.attempts)
         )
+
+    def _when(self, at: float, now: float) -> float:
+        """A time on the worker's clock, on the manager's."""
+        at += self._clock_behind
+        return at if 0 < at < now else now
 
     @property
     def _address(self) -> str:
@@ -69,15 +82,17 @@ class WorkerSession:
         reports = pool.reports
         match message:
             case work.Ended():
-                reports.ended(name, message.attempt, message.outcome, now)
+                outcome = message.outcome
+                outcome.at, outcome.usage = self._when(outcome.at, now), sound(outcome.usage)
+                reports.ended(name, message.attempt, outcome, now)
             case work.Executing():
-                reports.executing(name, message.attempt, message.at, message.scratch, now)
+                reports.executing(name, message.attempt, self._when(message.at, now), message.scratch, now)
             case work.Accepted():
-                reports.accepted(name, message.attempt, message.at, now)
+                reports.accepted(name, message.attempt, self._when(message.at, now), now)
             case work.Progress():
-                reports.progress(name, message.attempt, message.job, message.slot, now)
+                reports.progress(name, message.attempt, sound(message.job), sound(message.slot), now)
             case work.Paused():
-                reports.paused(name, message.attempt, message.is_paused, message.at, now)
+                reports.paused(name, message.attempt, message.is_paused, self._when(message.at, now), now)
             case work.SlotAttributes() if name in pool.scheduler.machines:
                 pool.scheduler.machine_changed(name, message.slot, message.attributes, now)
             case work.SlotsChanged() if name in pool.scheduler.machines:

@@ -5,8 +5,10 @@ A job whose policy reads the clock is also looked at again, in sweeps. No other 
 
 import math
 from collections import defaultdict
+from itertools import islice
 
 from kuntur.classad import is_true, reads
+from kuntur.classad.meter import METER, SLICE_STEPS
 from kuntur.pool.access_points import AccessPoints
 from kuntur.pool.actions import Actions
 from kuntur.pool.dispatch import Dispatch
@@ -16,6 +18,8 @@ from kuntur.queue.state import Queue
 from kuntur.scheduler import Scheduler
 
 _SLICE = 150
+_CHANGES_A_SLICE = 1000
+_SWEEP_SECONDS_A_STEP = 0.000002
 _SWEEP_SECONDS_A_JOB = 0.001
 """Sweeps of a long queue are spaced out, so that they take a few percent of the manager's time."""
 
@@ -58,10 +62,13 @@ class Steward:
         self._sweep_slice(now)
         touched = self._queue.touched
         idle: dict[Cluster, list[Job]] = defaultdict(list)
-        batch = list(touched)
+        batch, last_step = [], METER.end_of_slice()
         # Policy first, for all: what it does to one job may touch others.
-        for job in batch:
+        for job in list(islice(touched, _CHANGES_A_SLICE)):
+            if METER.steps > last_step:
+                break
             self._review(job, now)
+            batch.append(job)
         for job in batch:
             del touched[job]
             if job.attempts:
@@ -77,12 +84,16 @@ class Steward:
         if not self._sweep and self._timed and now >= self._next_sweep:
             self._sweep, self._timed = list(reversed(self._timed)), {}
             self._next_sweep = now + max(self.interval, len(self._sweep) * _SWEEP_SECONDS_A_JOB)
+        first_step = METER.steps
         for _ in range(min(_SLICE, len(self._sweep))):
+            if METER.steps > first_step + SLICE_STEPS:
+                break
             job = self._sweep.pop()
             if job.proc in job.cluster.jobs and job not in self._queue.touched:
                 self._review(job, now)
                 if job.status in (COMPLETED, REMOVED):
                     self._queue.reconsider(job)
+        self._next_sweep += (METER.steps - first_step) * _SWEEP_SECONDS_A_STEP
 
     def _review(self, job: Job, now: float) -> None:
         verdict, is_timed = self._access_points[job.cluster.access_point].rules.policy.review(job, now)

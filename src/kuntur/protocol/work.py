@@ -22,6 +22,8 @@ class WorkerHello(Message):
     """All that run here, and all that ended and are not yet stored. The manager queues its others again at once."""
     access_point: str = ""
     """Set by a worker with no slots that runs the local and scheduler universe jobs of this access point."""
+    sent_at: float = 0.0
+    """The time of day on the worker, by which the manager corrects the times in its reports."""
 
 
 class SlotsChanged(Message):

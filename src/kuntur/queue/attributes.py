@@ -1,13 +1,14 @@
 """Which attributes of a job are the queue's to set, and what a user's attributes must be like."""
 
+import math
 import re
 from collections.abc import Iterable
 
 from kuntur.classad import ParseError, parse
-from kuntur.classad.wire import WireAd
+from kuntur.classad.wire import WireAd, WireValue
 from kuntur.errors import KunturError
 
-MAX_AD_BYTES = 16 * 2**20
+MAX_AD_BYTES = 3 * 2**20
 
 IDENTITY = frozenset({"owner", "user", "osuser", "clusterid", "procid", "globaljobid", "qdate", "totalsubmitprocs"})
 """Set by the queue, whatever a submission says."""
@@ -40,13 +41,33 @@ def check_names(names: Iterable[str]) -> None:
 
 def check_values(attributes: WireAd) -> None:
     for name, value in attributes.items():
-        if isinstance(value, tuple):
-            try:
-                parse(value[0])
-            except ParseError as error:
-                raise Rejected(f"The value of {name} is not an expression: {error}") from None
-        elif isinstance(value, str) and "\0" in value:
-            raise Rejected(f"The value of {name} has a NUL character in it.")
+        if fault := _fault_in(value):
+            raise Rejected(f"The value of {name[:80]} {fault}")
+
+
+def _fault_in(value: WireValue) -> str:
+    if isinstance(value, str):
+        return "has a NUL character in it." if "\0" in value else ""
+    if not isinstance(value, tuple):
+        return (
+            ""
+            if (-(2**63) <= value < 2**63 if isinstance(value, int) else math.isfinite(value))
+            else "is out of range."
+        )
+    try:
+        parse(value[0])
+    except ParseError as error:
+        return f"is not an expression: {error}"
+    return ""
+
+
+def sound(attributes: WireAd) -> WireAd:
+    """Those that may be put in an ad, where there is nobody to refuse the others to."""
+    return {name: value for name, value in attributes.items() if _NAME.fullmatch(name) and not _fault_in(value)}
+
+
+def expression_length(ads: Iterable[WireAd]) -> int:
+    return sum(len(value[0]) for ad in ads for value in ad.values() if isinstance(value, tuple))
 
 
 def check_size(encoded: bytes) -> bytes:

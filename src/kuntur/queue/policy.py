@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from kuntur.classad import ClassAd, Expr, is_true, parse, reads, unparse
+from kuntur.classad import ERROR, ClassAd, Expr, is_true, parse, reads, unparse
 from kuntur.config import Config
 from kuntur.queue import codes
 from kuntur.queue.job import ACTIVE, COMPLETED, HELD, REMOVED, Job
@@ -92,7 +92,13 @@ class Policy:
         for action in self._actions(job, ad):
             for rule in (_OWN_RULES[action], *self._system[action]):
                 consulted.append(rule.condition)
-                if not is_true(rule.condition.evaluate(ad, now=now)):
+                value = rule.condition.evaluate(ad, now=now)
+                can_hold = job.status not in (HELD, COMPLETED)
+                if value is ERROR and can_hold and (limit := rule.condition.limit_passed(ad, now=now)):
+                    return Verdict(
+                        "hold", f"The {rule.source} has no value. {limit}", codes.JOB_POLICY_UNDEFINED
+                    ), False
+                if not is_true(value):
                     continue
                 if action == "release" and now < _earliest_release(ad):
                     is_timed = True

@@ -1,6 +1,6 @@
 """What a run writes into its job's ad and log, from its beginning to its end."""
 
-from kuntur.classad import UNDEFINED, ClassAd, parse
+from kuntur.classad import UNDEFINED, ClassAd, parse, to_wire
 from kuntur.classad.wire import WireAd
 from kuntur.eventlog import event
 from kuntur.queue import timeline
@@ -102,7 +102,9 @@ def _end_suspension(ad: ClassAd, at: float) -> None:
 def close(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome) -> WireAd:
     """Add a run that has ended to the job's totals. Returns the fields of the event that reports it."""
     ad = queue.edit(job)
-    totals: WireAd = {total: ad.number(total) + _amount(outcome.usage, run) for run, total in _TOTALLED.items()}
+    totals: WireAd = {
+        total: to_wire(ad.number(total) + _amount(outcome.usage, run)) for run, total in _TOTALLED.items()
+    }
     measure(queue, job, outcome.usage | totals)
     seconds = max(0, int(outcome.at) - int(attempt.began_at))
     slot_seconds = seconds * (attempt.claim.resources.get("Cpus", 1) if attempt.claim else 1)
@@ -157,7 +159,7 @@ def _usage_fields(ad: ClassAd, attempt: Attempt, outcome: Outcome) -> WireAd:
             for figure in (f"Request{name}", f"{name}Usage"):
                 value = ad.evaluate(figure, now=outcome.at)
                 if isinstance(value, int | float):
-                    fields[figure] = value
+                    fields[figure] = to_wire(value)
     return fields
 
 
@@ -180,7 +182,7 @@ def evict(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome, now: float
 
 def interrupt(queue: Queue, job: Job, reason: str, code: int, now: float) -> None:
     """Close the run of a job that is being held or removed. Whatever its attempt reports later changes nothing."""
-    usage: WireAd = {name: job.ad.number(name) for name in ("RemoteUserCpu", "RemoteSysCpu")}
+    usage: WireAd = {name: to_wire(job.ad.number(name)) for name in ("RemoteUserCpu", "RemoteSysCpu")}
     evict(queue, job, first_to_begin(job), Outcome("evicted", now, reason=reason, code=code, usage=usage), now)
 
 

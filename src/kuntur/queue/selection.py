@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from kuntur.classad import ClassAd, Expr, is_true, reads
+from kuntur.classad.meter import METER
 from kuntur.classad.wire import WireAd
 from kuntur.queue.job import Cluster, Job, decode_ad
 from kuntur.queue.state import Queue
@@ -56,6 +57,7 @@ class Scan:
         self._start = (cursor[0], cursor[-1]) if cursor else (0, 0)
         self._now = now
         self._budget = _SLICE
+        self._last_step = METER.end_of_slice()
         self.cursor: list[int] | None = None
 
     def runs(self, cost_of_each: int, cost_of_changed: int = _EVALUATION_COST) -> Iterator[tuple[Cluster, list[Job]]]:
@@ -77,7 +79,9 @@ class Scan:
 
     def _select(self, cluster: Cluster, procs: Iterable[int], cost: int, cost_of_changed: int) -> list[Job]:
         selector, now, budget, find = self._selector, self._now, self._budget, cluster.jobs.get
-        verdict = self._verdict_on_pristine(cluster)
+        if METER.steps > self._last_step:
+            budget = 0
+        verdict = self._verdict_on_pristine(cluster) if budget > 0 else None
         selected = []
         for proc in procs:
             if budget <= 0:
@@ -95,6 +99,8 @@ class Scan:
                 budget -= cost_of_changed + _EVALUATION_COST
                 if selector.constraint is None or selector.admits(job.ad, now):
                     selected.append(job)
+                if METER.steps > self._last_step:
+                    budget = 0
         self._budget = budget
         return selected
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from kuntur.classad import ClassAd, is_true
+from kuntur.classad.meter import METER
 from kuntur.classad.wire import WireAd
 from kuntur.manager.callers import expression_of, selector_of
 from kuntur.manager.manager import Manager, handles
@@ -23,24 +24,26 @@ async def query_history(manager: Manager, caller: Caller, request: QueryHistory)
     # The scan must pass the job that `since` names, whoever it belongs to.
     narrowing = selector if since is None else Selector()
     page = await manager.store.read(lambda reader: reader.history(narrowing, after, request.forwards, _PAGE_ROWS))
-    now = time.time()
+    now, last_step = time.time(), METER.end_of_slice()
     ads: list[WireAd] = []
-    for cluster, project, proc, own in _jobs(page, request.projection):
+    for serial, cluster, project, proc, own in _jobs(page, request.projection):
         named = selector.named_procs(cluster.id, cluster.owner, cluster.access_point)
         ad = ClassAd.from_wire(own, cluster.ad) if since is not None or selector.constraint is not None else cluster.ad
         if len(ads) == request.limit or (since is not None and is_true(since.evaluate(ad, now=now))):
             return AdPage(ads)
         if (named is None or proc in named) and selector.admits(ad, now):
             ads.append(project(own))
+        if METER.steps > last_step:
+            return AdPage(ads, [serial])
     return AdPage(ads, [page.rows[-1][0]] if len(page.rows) == _PAGE_ROWS else None)
 
 
-def _jobs(page: HistoryPage, names: list[str] | None) -> Iterator[tuple[Cluster, Projector, int, WireAd]]:
+def _jobs(page: HistoryPage, names: list[str] | None) -> Iterator[tuple[int, Cluster, Projector, int, WireAd]]:
     opened: dict[int, tuple[Cluster, Projector]] = {}
-    for _, id, proc, own in page.rows:
+    for serial, id, proc, own in page.rows:
         # A cluster is missing if it was pruned between the two reads.
         if id not in opened and (row := page.clusters.get(id)):
             cluster = Cluster(id, row.owner, row.access_point, row.ad)
             opened[id] = cluster, Projector(cluster, names)
         if id in opened:
-            yield *opened[id], proc, decode_ad(own)
+            yield serial, *opened[id], proc, decode_ad(own)

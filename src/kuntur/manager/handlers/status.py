@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Iterable
+from itertools import islice
 
 from kuntur.classad import ClassAd, is_true
+from kuntur.classad.meter import METER
 from kuntur.classad.wire import WireAd
 from kuntur.manager.callers import expression_of
 from kuntur.manager.manager import Manager, handles
@@ -22,16 +24,19 @@ async def query_status(manager: Manager, caller: Caller, request: QueryStatus) -
     now, constraint = time.time(), expression_of(request.constraint)
     sources = _sources(manager, request, now)
     found: list[WireAd] = []
-    seen = 0
-    # A page ends between machines, so that it shows each one as it was at one moment.
-    for index in range(request.cursor[0] if request.cursor else 0, len(sources)):
+    first, skipped = (request.cursor[0], request.cursor[-1]) if request.cursor else (0, 0)
+    seen, last_step = 0, METER.end_of_slice()
+    for index in range(first, len(sources)):
+        # A page ends between machines where it can, so that it shows each one as it was at one moment.
         if seen >= _PAGE_ADS:
-            return AdPage(found[: request.limit], [index])
-        for ad in sources[index]:
+            return AdPage(found[: request.limit], [index, 0])
+        for number, ad in islice(enumerate(sources[index], 1), skipped if index == first else 0, None):
             seen += 1
             heard = ClassAd({"LastHeardFrom": int(now), "MyCurrentTime": int(now)}, ad)
             if constraint is None or is_true(constraint.evaluate(heard, now=now)):
                 found.append(project(heard, request.projection))
+            if METER.steps > last_step:
+                return AdPage(found[: request.limit], [index, number])
     return AdPage(found[: request.limit])
 
 

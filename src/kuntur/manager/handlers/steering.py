@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from kuntur.classad.wire import WireAd
-from kuntur.manager.callers import has_charge_of, is_super_user, selector_of
+from kuntur.manager.callers import has_charge_of, is_super_user, parse_ahead, selector_of
 from kuntur.manager.manager import Manager, handles
 from kuntur.pool.actions import Fate
 from kuntur.protocol.jobs import WHOLE_CLUSTER, Acted, ActOnJobs, EditJobs, Selection
@@ -75,6 +75,8 @@ async def act_on_jobs(manager: Manager, caller: Caller, request: ActOnJobs) -> A
 @handles(EditJobs)
 async def edit_jobs(manager: Manager, caller: Caller, request: EditJobs) -> Acted:
     check_names(request.attributes)
+    await parse_ahead([request.attributes])
+    manager.check_store()
     check_values(request.attributes)
 
     def judged(job: Job, now: float) -> WireAd:

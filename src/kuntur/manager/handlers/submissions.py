@@ -2,14 +2,14 @@
 
 import time
 
-from kuntur.manager.callers import access_point_named
+from kuntur.manager.callers import access_point_named, parse_ahead
 from kuntur.manager.manager import Manager, handles
 from kuntur.pool.access_points import AccessPoint
 from kuntur.protocol.jobs import ReserveCluster, Reserved, Submit, Submitted
 from kuntur.protocol.message import Caller, Refusal
 from kuntur.queue.job import IDLE
 
-_SLICE_UNDER_RULES = 50
+_SLICE_UNDER_RULES = 20
 _LOG_PATIENCE = 30.0
 
 
@@ -38,6 +38,8 @@ async def reserve(manager: Manager, caller: Caller, request: ReserveCluster) -> 
 
 @handles(Submit)
 async def submit(manager: Manager, caller: Caller, request: Submit) -> Submitted:
+    await parse_ahead([request.ad, *request.procs])
+    manager.check_store()
     reserved = manager.pool.admission.reserved
     if request.cluster not in reserved:
         return await _repeated(manager, caller, request)
