@@ -39,13 +39,20 @@ class Cgroup(Enclosure):
             raise
 
     def members(self) -> list[int]:
-        return [int(pid) for pid in kernel.read(self.folders["freezer"] + "/cgroup.procs").split()]
+        return processes_in(self.folders["freezer"])
 
     def is_empty(self, children: dict[int, int]) -> bool:
         return not self.members()
 
     def reaped(self, user: float, system: float, resident: int) -> None:
         self.largest_process = max(self.largest_process, resident)
+
+    def usage(self, census: Census) -> Usage:
+        try:
+            return self._measure()
+        except OSError:  # Someone removed it once it was empty.
+            self.limits = {}
+            return {"peak": self.peak}
 
     def remove(self) -> None:
         for folder in set(self.folders.values()):
@@ -54,10 +61,17 @@ class Cgroup(Enclosure):
     def _apply(self, limits: Limits) -> None:
         raise NotImplementedError
 
+    def _measure(self) -> Usage:
+        raise NotImplementedError
+
     def _set(self, name: str, value: object) -> None:
         """Limits of a controller that this machine lacks are left out; the slot's ad lists those that it has."""
-        if folder := self.folders.get(name.partition(".")[0]):
-            kernel.write(f"{folder}/{name}", value)
+        if folder := self.folders.get(name.partition(".")[0].replace("cgroup", "freezer")):
+            try:
+                kernel.write(f"{folder}/{name}", value)
+            except FileNotFoundError:
+                if os.path.isdir(folder):
+                    raise
 
     def _set_if_present(self, name: str, value: object) -> None:
         if os.path.exists(f"{self.folders.get('memory')}/{name}"):
@@ -99,7 +113,7 @@ class CgroupV1(Cgroup):
         if is_frozen:
             self.limits = {}
 
-    def usage(self, census: Census) -> Usage:
+    def _measure(self) -> Usage:
         accounts, folder = self.folders["cpuacct"], self.folders["memory"]
         total = int(kernel.read(accounts + "/cpuacct.usage")) / 1e9
         share = 0.0
@@ -146,15 +160,15 @@ class CgroupV2(Cgroup):
 
     def kill(self) -> None:
         try:
-            kernel.write(self.folders["freezer"] + "/cgroup.kill", 1)
+            self._set("cgroup.kill", 1)
         except FileNotFoundError:  # Before Linux 5.14.
             self.freeze(True)
             kernel.send_signal(self.members(), signal.SIGKILL)
 
     def freeze(self, is_frozen: bool) -> None:
-        kernel.write(self.folders["freezer"] + "/cgroup.freeze", int(is_frozen))
+        self._set("cgroup.freeze", int(is_frozen))
 
-    def usage(self, census: Census) -> Usage:
+    def _measure(self) -> Usage:
         folder = self.folders["freezer"]
         if "memory" in self.folders:
             stat = kernel.read_table(folder + "/memory.stat")
@@ -167,10 +181,18 @@ class CgroupV2(Cgroup):
             usage = self._memory_usage(charged_peak, stat[b"anon"] + shared, stat[b"file"] - shared, kills)
         else:
             self.peak = max(self.peak, self.largest_process)
-            usage = super().usage({self.mark: self.members()})
+            usage = Enclosure.usage(self, {self.mark: self.members()})
         times = kernel.read_table(folder + "/cpu.stat")
         usage["user"], usage["system"] = times[b"user_usec"] / 1e6, times[b"system_usec"] / 1e6
         return usage
+
+
+def processes_in(folder: str) -> list[int]:
+    try:
+        # A process of another pid namespace is listed as 0.
+        return [pid for pid in map(int, kernel.read(folder + "/cgroup.procs").split()) if pid]
+    except FileNotFoundError:
+        return []
 
 
 def remove_folder(folder: str) -> None:

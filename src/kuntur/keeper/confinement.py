@@ -7,7 +7,7 @@ import time
 import zlib
 
 from kuntur.keeper import hierarchy, kernel
-from kuntur.keeper.cgroups import Cgroup, CgroupV1, CgroupV2, Limits, remove_folder
+from kuntur.keeper.cgroups import Cgroup, CgroupV1, CgroupV2, Limits, processes_in, remove_folder
 from kuntur.keeper.enclosure import Enclosure, keeper_of, mark_for, take_census
 
 PATIENCE = 30.0
@@ -82,8 +82,8 @@ class Confinement:
     def _survivors(self) -> list[int]:
         pids = [pid for mark, pids in take_census().items() if keeper_of(mark) == self._keeper for pid in pids]
         for folder in self._cgroups():
-            pids += map(int, kernel.read(folder + "/cgroup.procs").split())
-        return [pid for pid in pids if pid not in (0, os.getpid())]
+            pids += processes_in(folder)
+        return [pid for pid in pids if pid != os.getpid()]
 
     def _cgroup(self, attempt: int, name: str, limits: Limits) -> Cgroup:
         if name in self._idle:

@@ -159,4 +159,3 @@ def main(folder: str, build: str) -> None:
         keeper.serve()
     finally:
         confinement.clear()
-        keeper.attempts.reap()

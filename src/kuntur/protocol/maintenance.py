@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-import msgspec
-
+from kuntur.classad.wire import WireAd
 from kuntur.protocol.message import Done, Message, Reply, Request
 
 
@@ -14,6 +13,8 @@ class WorkerRequest(Request[Reply], kw_only=True):
 
 class Draining(Message):
     request_id: str
+    worker: str
+    address: str
 
 
 class Drain(WorkerRequest[Draining]):
@@ -37,18 +38,9 @@ class VacateSlots(WorkerRequest[Done]):
     is_fast: bool = False
 
 
-class Tenant(msgspec.Struct):
-    user: str
-    access_point: str
-    slot: str
-    job: str
-    seconds: float
-    pid: int
-    program: str
-
-
 class Tenants(Message):
-    tenants: list[Tenant]
+    slots: list[WireAd]
+    """The ad of each claimed slot, with its job's JobPid and Cmd."""
 
 
 class ListTenants(WorkerRequest[Tenants]):

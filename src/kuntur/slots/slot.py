@@ -1,5 +1,6 @@
 """One static or partitionable slot: what is left of it, and who holds the rest."""
 
+import copy
 import heapq
 import math
 
@@ -62,6 +63,14 @@ class Slot:
             self.ad.update({"PartitionableSlot": True, "SlotType": "Partitionable", "NumDynamicSlots": 0})
         else:
             self.ad["SlotType"] = "Static"
+
+    def copy(self) -> "Slot":
+        """A twin on which claims can be tried out."""
+        twin = copy.copy(self)
+        twin.ad, twin.free, twin.claims = self.ad.copy(), dict(self.free), dict(self.claims)
+        twin._free_units = {name: list(units) for name, units in self._free_units.items()}
+        twin._freed_numbers = list(self._freed_numbers)
+        return twin
 
     def set_attributes(self, wire: WireAd) -> None:
         """State and Activity are those of the slot at rest: a claimed static slot stays Claimed."""

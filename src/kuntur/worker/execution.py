@@ -28,6 +28,7 @@ from kuntur.transfer.plan import Plan
 from kuntur.worker import launch, sandbox
 from kuntur.worker.accounts import Accounts
 from kuntur.worker.affinity import Cores
+from kuntur.worker.containers import Containers
 from kuntur.worker.keeper_link import Confinement, KeeperLink, Kept
 from kuntur.worker.order import Order, job_ad
 from kuntur.worker.settings import Settings
@@ -64,6 +65,7 @@ class Execution:
     ) -> None:
         self.node = Node(machine, self)
         self.settings = settings
+        self.containers = Containers(settings.config)
         self.confinement = Confinement(0, [], "")
         self.link: Link | None = None
         self.renewed_at = 0.0
@@ -130,10 +132,9 @@ class Execution:
             self._keeper.send("note", run.id, _encode(run.status))
 
     def launch_of(self, run: Run) -> launch.Launch:
-        """How the job's own process is started. A further process starts from a copy. Raises CannotRun."""
+        """The job's command, before any container or wrapper. A further process starts from this. Raises CannotRun."""
         placement = self.placements[run.id]
         slot = placement.slot or self._slot_ad(run)
-        placement.slot = None
         try:
             return launch.job_launch(placement.order, run.ad, placement.plan, slot, self.settings)
         except KunturError as error:
@@ -142,8 +143,12 @@ class Execution:
 
     def spawn(self, run: Run) -> None:
         how, claim, settings = self.launch_of(run), run.claim, self.settings
+        placement = self.placements[run.id]
+        slot, placement.slot = placement.slot or self._slot_ad(run), None
+        if claim:
+            self.containers.enclose(how, placement.order, run.ad, slot)
         is_restart = run.status.restarts and not run.ad.boolean("EraseOutputAndErrorOnRestart")
-        if is_restart or self.placements[run.id].order.uses_transfer:
+        if is_restart or placement.order.uses_transfer:
             how["appends"] = True
         if claim and settings.wrapper:
             launch.wrap(how, settings.wrapper)

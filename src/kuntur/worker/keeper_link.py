@@ -50,10 +50,11 @@ def _build() -> str:
 class KeeperLink:
     """Sending blocks, which is safe: a keeper always reads, and buffers what its worker has not."""
 
-    def __init__(self, folder: str, log_file: str) -> None:
+    def __init__(self, folder: str, log_file: str, build: str | None = None) -> None:
         self._folder = os.path.realpath(folder)
         self._log_file = log_file
-        self._build = _build()
+        self._build = build or _build()
+        self.pid = 0
         self._argv = [sys.executable, "-I", "-S", "-c", _START, str(_PACKAGE.parent), self._folder, self._build]
         self._socket: socket.socket | None = None
         self._unsent: list[Event] = []
@@ -77,6 +78,7 @@ class KeeperLink:
             except ConnectionError:
                 continue  # It has died, or has replaced itself.
             else:
+                self.pid = pid
                 _log.info("The keeper is process %d, with %d attempts.", pid, len(records))
                 return [Kept(*record[: len(Kept._fields)]) for record in records]
         raise KunturError(f"No keeper answers in {self._folder}. See {self._log_file}.")

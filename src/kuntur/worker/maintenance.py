@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,8 +19,7 @@ from kuntur.protocol.admin import Reconfigure, Switch
 from kuntur.protocol.message import Caller, Done, Message, Refusal, Request
 from kuntur.slots import reasons
 from kuntur.slots.policy import Closing
-from kuntur.slots.run import Eviction, Run
-from kuntur.worker.accounts import owner_of
+from kuntur.slots.run import Eviction
 
 if TYPE_CHECKING:
     from kuntur.worker.worker import Worker
@@ -88,7 +88,7 @@ class Maintenance:
                 case requests.VacateSlots():
                     return self._vacate(request, now)
                 case requests.ListTenants():
-                    return requests.Tenants([self._tenant(run, now) for run in self._node.active.values()])
+                    return requests.Tenants(list(self._tenants(now)))
         raise Refusal(f"A worker does not answer {type(request).__name__}.", "unsupported")
 
     def _begin_drain(self, request: requests.Drain, now: float) -> requests.Draining:
@@ -114,7 +114,7 @@ class Maintenance:
         self._drain = drain
         self.apply(now)
         self._worker.publish(now)
-        return requests.Draining(drain.id)
+        return requests.Draining(drain.id, self._worker.name, f"<{self._worker.daemon.public_host}>")
 
     def _cancel_drain(self, request: requests.CancelDrain, now: float) -> Done:
         if self._drain is None:
@@ -147,7 +147,7 @@ class Maintenance:
 
     def _vacate(self, request: requests.VacateSlots, now: float) -> Done:
         machine, wanted = self._node.machine, request.name.lower().partition("@")[0]
-        is_slot = "@" in request.name and request.name.lower() != self._worker.name.lower()
+        is_slot = wanted.startswith("slot") and "@" in request.name and not self._worker.name.startswith(f"{wanted}@")
         reason = "An administrator ran condor_vacate."
         eviction = Eviction("kill" if request.is_fast else "vacate", reason, reasons.VACATE_COMMAND)
         # Those that stand by go first, or they would take the places of the others.
@@ -157,14 +157,9 @@ class Maintenance:
                 self._node.stop(run.id, eviction, now)
         return Done()
 
-    def _tenant(self, run: Run, now: float) -> requests.Tenant:
-        placement = self._worker.execution.placements[run.id]
-        return requests.Tenant(
-            user=owner_of(run.ad),
-            access_point=run.ad.string("GlobalJobId").partition("#")[0],
-            slot=self._node.machine.slot_name(run.claim) if run.claim else "",
-            job=f"{run.ad.integer('ClusterId')}.{run.ad.integer('ProcId')}",
-            seconds=now - run.status.began_at,
-            pid=placement.pid,
-            program=placement.plan.executable,
-        )
+    def _tenants(self, now: float) -> Iterator[WireAd]:
+        for run in self._node.active.values():
+            if run.claim:
+                placement = self._worker.execution.placements[run.id]
+                ad = self._node.machine.claim_ad(run.claim, now).to_wire()
+                yield ad | {"JobPid": placement.pid, "Cmd": placement.plan.executable}

@@ -18,6 +18,7 @@ from kuntur.slots.board import Board
 from kuntur.slots.machine import Machine
 from kuntur.transfer.courier import Courier
 from kuntur.worker import sandbox, sensors
+from kuntur.worker.containers import Containers
 from kuntur.worker.custody import Custody
 from kuntur.worker.execution import Execution
 from kuntur.worker.inventory import Surveyor
@@ -113,6 +114,7 @@ class Worker:
 
     def _configure(self, is_first: bool = False) -> None:
         self.execution.settings = settings = Settings(self.daemon.config, self.daemon.is_shared)
+        self.execution.containers = Containers(settings.config)
         self.node.rules = settings.rules
         self.custody.configure(*self._cgroup_names())
         self._lay_out()
@@ -145,7 +147,7 @@ class Worker:
         }
         if confinement.problem:
             abilities["NoCgroupReason"] = confinement.problem
-        return abilities | self.courier.machine_attributes()
+        return abilities | self.courier.machine_attributes() | self.execution.containers.attributes()
 
     def _cgroup_names(self) -> tuple[str, str]:
         """HTCondor's form, for monitoring scripts: EXECUTE with its slashes replaced, then the slot's name."""

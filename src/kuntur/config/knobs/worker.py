@@ -96,4 +96,13 @@ _PROBES = (
     Knob("STARTD_CRON_<NAME>_RECONFIG_RERUN", "boolean", "false", "Whether it runs again at a reconfig."),
 )
 
-KNOBS = (*_SLOTS, *_POLICY, *_JOBS, *_PROBES)
+_CONTAINERS = (
+    Knob("SINGULARITY", "string", None, "The container runtime. Usually apptainer or singularity, found on PATH."),
+    Knob("SINGULARITY_JOB", "expression", "false", "Whether a job runs in the site's image, whatever it asks for."),
+    Knob("SINGULARITY_IMAGE_EXPR", "expression", "SingularityImage", "The path or URL of that image."),
+    Knob("SINGULARITY_TARGET_DIR", "path", None, "Where the sandbox appears in a container."),
+    Knob("SINGULARITY_BIND_EXPR", "expression", None, "Further folders to show in a container, as SOURCE[:TARGET]."),
+    Knob("SINGULARITY_EXTRA_ARGUMENTS", "string", None, "Further flags for the runtime."),
+)
+
+KNOBS = (*_SLOTS, *_POLICY, *_JOBS, *_PROBES, *_CONTAINERS)

@@ -1,0 +1,40 @@
+"""Passes administrators' requests on to the worker that they name."""
+
+import asyncio
+import re
+from typing import Any
+
+from kuntur.manager.manager import Manager, handles
+from kuntur.protocol.maintenance import CancelDrain, Drain, ListTenants, VacateSlots, WorkerRequest
+from kuntur.protocol.message import Caller, Message, Refusal
+
+_PATIENCE = 20.0
+
+
+def _worker_named(manager: Manager, name: str) -> str:
+    """A slot stands for its worker, and a host may go without its domain."""
+    wanted = re.sub(r"^slot[0-9_]+@", "", name.lower())
+    workers = [worker for worker in manager.workers if worker in manager.pool.scheduler.machines]
+    found = [worker for worker in workers if worker.lower() == wanted] or [
+        worker
+        for worker in workers
+        if any(f"{part}.".startswith(f"{wanted}.") for part in (worker.lower(), worker.lower().rpartition("@")[2]))
+    ]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise Refusal(f"{name} could mean {' or '.join(sorted(found)[:5])}. Give one of those names.")
+    raise Refusal(f"No worker named {name} is connected. condor_status lists those that are.", "not_found")
+
+
+async def _pass_on(manager: Manager, caller: Caller, request: WorkerRequest[Any]) -> Message:
+    worker = _worker_named(manager, request.name)
+    try:
+        reply: Message = await asyncio.wait_for(manager.workers[worker].ask(request, caller), _PATIENCE)
+    except TimeoutError:
+        raise Refusal(f"{worker} did not answer within {_PATIENCE:g} seconds.", "unavailable") from None
+    return reply
+
+
+for _kind in (Drain, CancelDrain, VacateSlots, ListTenants):
+    handles(_kind)(_pass_on)
