@@ -1,168 +1,143 @@
-"""`condor_config_val`: prints the values of a config, and where each came from."""
+"""`condor_config_val`: prints the values of a config, and changes those of a running daemon."""
 
 import os
-import re
 import sys
-from collections.abc import Iterable
 
+from kuntur.cli.config_views import print_dump, print_sources, print_template, print_values, summary
 from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.config import Config, load_config, machine
-from kuntur.config.listing import Row, all_names, row_for, rows_for, site_names
-from kuntur.config.settings import DETECTED_SOURCE
+from kuntur.config.listing import Listing, list_all, list_named
 from kuntur.errors import KunturError
 from kuntur.version import CONDOR_PLATFORM, CONDOR_VERSION
 
 COMMAND = Command(
     "condor_config_val",
-    "Print config values, and say where they come from.",
-    "[OPTIONS] [NAME... | use CATEGORY[:TEMPLATE]]",
+    "Print config values and where they come from, or change them on a running machine.",
+    "[OPTIONS] [NAME... | 'NAME = value'... | use CATEGORY[:TEMPLATE]]",
     [
         Option("v|erbose", "Add the file and line, and the text before expansion"),
         Option("du|mp", "Print every name that matches one of the regular expressions given, or all"),
         Option("sum|mary", "Print what each file sets; :detected adds the facts of this machine", modifiers=True),
-        Option("r|aw", "Do not expand macros"),
+        Option("ra|w", "Do not expand macros"),
         Option("ex|panded", "Expand macros in a dump"),
-        Option("ev|aluate", "Evaluate the value as an expression of constants"),
+        Option("ev|aluate", "Evaluate the value, if it is an expression of constants"),
         Option("def|ault", "Print the value that a knob has when it is not set"),
-        Option("c|onfig", "List the config files that were read"),
+        Option("con|fig", "List the config files that were read"),
         Option("mac|ro", "Expand each word as if it were a value; :path tidies the result as a path", modifiers=True),
         Option("wr|iteconfig", "Write what the files set as one config; - is standard output", "FILE"),
-        Option("sub|system", "Read the config as that daemon would", "NAME"),
-        Option("loc|al-name", "Read the config as the daemon of that local name would", "NAME"),
+        Option("sub|system", "Read the files as that daemon would", "NAME"),
+        Option("loc|al-name", "Read the files as the daemon of that local name would", "NAME"),
         Option("root-c|onfig", "Read this file in place of the main config file", "FILE"),
+        Option("mas|ter", "Ask the running master, not the files"),
+        Option("sta|rtd", "Ask the running worker"),
+        Option("sc|hedd", "Ask the running access point"),
+        Option("neg|otiator col|lector", "Ask the running manager"),
+        Option("n|ame", "Ask a daemon of this machine, by way of the manager", "MACHINE"),
+        Option("p|ool", "The manager to go through", "HOST[:PORT]"),
+        Option("set", "Set each 'NAME = value' for good, from the next reconfig"),
+        Option("unset", "Take back the -set of each name"),
+        Option("rset", "Set each 'NAME = value' from the next reconfig until the master restarts"),
+        Option("runset", "Take back the -rset of each name"),
         Option("mix|edcase", "Keep the letter case of names in messages"),
         Option("t|ilde", "Print the home folder of the account 'condor'"),
         Option("o|wner", "Print the account that the daemons use"),
         Option("vers|ion", "Print the version"),
     ],
     "condor_config_val -verbose START",
+    refused="ad|dress us|ed unu|sed ho|st",
+    ineffective="deb|ug stats inf|o diag|nostic",
 )
 
-
-def _assignment(name: str, value: str) -> str:
-    if "\n" not in value:
-        return f"{name} = {value}"
-    return "\n".join([f"{name} @=end", *(f"   {line}" for line in value.split("\n")), "@end"])
+_DAEMONS = ("master", "startd", "schedd", "negotiator")
+_CHANGES = ("set", "unset", "rset", "runset")
 
 
-def _remark(label: str, value: str, indent: str) -> str:
-    if "\n" not in value:
-        return f" # {label}: {value}"
-    return "\n".join([f" # {label}: ", *(f" #{indent}{line}" for line in value.split("\n"))])
+def _load(arguments: Arguments) -> Config:
+    root = arguments.value("root-config")
+    environ = {**os.environ, "CONDOR_CONFIG": root} if root else None
+    config = load_config(arguments.value("subsystem") or "TOOL", environ, arguments.value("local-name") or "")
+    for warning in config.warnings:
+        print(f"WARNING: {warning}", file=sys.stderr)
+    return config
 
 
-def _value(row: Row, arguments: Arguments) -> str:
-    if "default" in arguments:
-        return row.default
-    if "raw" in arguments:
-        return row.raw
-    if "evaluate" in arguments:
-        from kuntur.classad import ERROR, UNDEFINED, unparse
-        from kuntur.config.values import evaluate_constant
-
-        value = evaluate_constant(row.expanded)
-        if value is not None and value is not ERROR and value is not UNDEFINED:
-            return unparse(value)
-    return row.expanded
+def _daemon(arguments: Arguments) -> str:
+    """The daemon that is asked, or nothing for the files."""
+    if named := arguments.every(*_DAEMONS):
+        return named[-1].name
+    return "master" if arguments.every("name", "pool", *_CHANGES) else ""
 
 
-def _print_values(config: Config, arguments: Arguments) -> int:
-    status = 0
-    is_raw = "raw" in arguments
-    for name in arguments.words:
-        row = row_for(config, name, expands=not is_raw)
-        value = _value(row, arguments) if row else ""
-        if row is None or not (value or is_raw):
-            print(f"Not defined: {name if 'mixedcase' in arguments else name.upper()}", file=sys.stderr)
-            status = 1
-        else:
-            print(_assignment(row.name, value) if "verbose" in arguments else value)
-        if "verbose" in arguments:
-            print(f" # at: {row.place}\n{_remark('raw', f'{row.name} = {row.raw}', '   ')}\n" if row else "")
-    return status
+def _machine(config: Config, arguments: Arguments) -> str:
+    return arguments.value("name") or arguments.value("pool") or config.string("FULL_HOSTNAME")
 
 
-def _matching(names: list[str], pattern: str) -> list[str]:
-    try:
-        return list(filter(re.compile(pattern, re.IGNORECASE).search, names))
-    except re.error as error:
-        raise UsageError(f"{pattern!r} is not a regular expression: {error}.") from None
+def _change(config: Config, arguments: Arguments) -> int:
+    from kuntur.client.masters import ask_master
+    from kuntur.config.overrides import Setting
+    from kuntur.protocol.settings import ChangeSetting
+
+    hows = {given.name for given in arguments.every(*_CHANGES)}
+    if len(hows) > 1 or not arguments.words:
+        raise UsageError("Give one of -set, -unset, -rset and -runset, and then the settings or names.")
+    how, daemon = hows.pop(), _daemon(arguments)
+    has_value = "un" not in how
+    for text in arguments.words:
+        Setting(text, has_value)
+    for text in arguments.words:
+        request = ChangeSetting(daemon.upper(), text, has_value, how[0] != "r", machine=arguments.value("name") or "")
+        ask_master(config, request, arguments.value("pool"))
+        print(f'Successfully {how.removeprefix("r")} configuration "{text}" on {daemon} {_machine(config, arguments)}.')
+    return 0
 
 
-def _print_dump(config: Config, arguments: Arguments) -> None:
-    is_verbose = "verbose" in arguments
-    expands = "expanded" in arguments or "evaluate" in arguments
-    print(f"# Configuration from machine: {config.get('FULL_HOSTNAME')}")
-    for pattern in arguments.words or [""]:
-        if pattern:
-            print(f"\n# Parameters with names that match {pattern}:")
-        for row in rows_for(config, _matching(all_names(config), pattern), expands or is_verbose):
-            print(_assignment(row.name, _value(row, arguments) if expands or "default" in arguments else row.raw))
-            if is_verbose:
-                print(f" # at: {row.place}")
-                print(_remark("raw", row.raw, "     ") if expands else _remark("expanded", row.expanded, "     "))
-                if row.default and row.default != row.raw:
-                    print(f" # default: {row.default}")
-    if not is_verbose:
-        print("# Contributing configuration file(s):", *(f"#\t{source}" for source in config.sources), sep="\n")
+def _listing(config: Config, arguments: Arguments, names: list[str] | None) -> Listing:
+    if daemon := _daemon(arguments):
+        from kuntur.client.masters import ask_master
+        from kuntur.protocol.settings import ListSettings
+
+        request = ListSettings(daemon.upper(), names or [], machine=arguments.value("name") or "")
+        return ask_master(config, request, arguments.value("pool")).listing
+    if names is not None:
+        return list_named(config, names)
+    return list_all(config, expands=bool(arguments.every("expanded", "evaluate", "verbose")))
 
 
-def _by_source(rows: Iterable[Row], is_verbose: bool) -> str:
-    lines = []
-    source = ""
-    for row in rows:
-        if row.source != source:
-            source = row.source
-            lines.append(f"\n#\n# from {source}\n#")
-        lines += [_assignment(row.name, row.raw), *[f" # at: {row.place}"] * is_verbose]
-    return "".join(f"{line}\n" for line in lines)
-
-
-def _changed_rows(config: Config) -> list[Row]:
-    rows = rows_for(config, site_names(config), expands=False)
-    return [row for row in rows if row.source != DETECTED_SOURCE and not (row.default and row.raw == row.default)]
-
-
-def _print_summary(config: Config, arguments: Arguments) -> None:
-    rows = _changed_rows(config)
-    if any(given.modifiers for given in arguments.every("summary")):
-        rows = [row for row in rows_for(config, all_names(config), False) if row.source == DETECTED_SOURCE] + rows
-    print(f"# condor_config_val {CONDOR_VERSION}")
-    print(_by_source(rows, "verbose" in arguments), end="")
-
-
-def _write_config(config: Config, file: str) -> None:
-    text = _by_source(_changed_rows(config), is_verbose=False)
+def _write_config(listing: Listing, file: str) -> None:
     if file == "-":
-        print(text, end="")
+        print(summary(listing), end="")
     else:
         with open(file, "w", encoding="utf-8") as out:
-            out.write(text)
+            out.write(summary(listing))
 
 
-def _print_sources(config: Config) -> None:
-    if not config.sources:
-        print("There is no config file: this is a personal pool, with every default.", file=sys.stderr)
-    for heading, sources in (("Configuration source", config.sources[:1]), ("Local sources", config.sources[1:])):
-        if sources:
-            print(f"{heading}:", file=sys.stderr, flush=True)
-            print(*(f"\t{source}" for source in sources), sep="\n", flush=True)
+def _print_macros(config: Config, arguments: Arguments) -> None:
+    if _daemon(arguments):
+        raise UsageError("-macro reads the files, and cannot ask a daemon.")
+    is_path = any(given.modifiers for given in arguments.every("macro"))
+    for word in arguments.words:
+        print(os.path.normpath(config.expand(word)) if is_path else config.expand(word))
 
 
-def _print_template(choice: str) -> None:
-    from kuntur.config.templates import CATEGORIES, public_templates
-
-    category, _, name = (word.strip() for word in choice.partition(":"))
-    templates = public_templates(category.lower())
-    chosen = [template for template in templates if template.name.lower() == name.lower()]
-    if not templates:
-        raise UsageError(f"{category!r} is not a category of template. They are {', '.join(CATEGORIES).upper()}.")
-    if not name:
-        print(f"use {category.upper()} accepts", *(f"  {template.name}" for template in templates), sep="\n")
-    elif chosen:
-        print(f"use {category.upper()}:{chosen[0].name} is", *(f"\t{line}" for line in chosen[0].lines), sep="\n")
-    else:
-        raise UsageError(f"There is no template {choice}. Run 'condor_config_val use {category}' for the list.")
+def _show(config: Config, arguments: Arguments) -> int:
+    if "config" in arguments:
+        print_sources(_listing(config, arguments, ["SUBSYSTEM"]).sources)
+    if file := arguments.value("writeconfig"):
+        _write_config(_listing(config, arguments, None), file)
+    elif "summary" in arguments:
+        has_detected = any(given.modifiers for given in arguments.every("summary"))
+        text = summary(_listing(config, arguments, None), "verbose" in arguments, has_detected)
+        print(f"# condor_config_val {CONDOR_VERSION}\n{text}", end="")
+    elif "dump" in arguments:
+        asked = f"{_daemon(arguments)} on" if _daemon(arguments) else "machine:"
+        print_dump(_listing(config, arguments, None), arguments, f"{asked} {_machine(config, arguments)}")
+    elif "macro" in arguments:
+        _print_macros(config, arguments)
+    elif arguments.words:
+        return print_values(_listing(config, arguments, arguments.words), arguments)
+    elif "config" not in arguments:
+        raise UsageError("Name a knob, or give -dump or -summary. Run 'condor_config_val -help' for the rest.")
+    return 0
 
 
 def _print_account(arguments: Arguments) -> None:
@@ -175,45 +150,15 @@ def _print_account(arguments: Arguments) -> None:
         raise KunturError("This machine has no account named condor.")
 
 
-def _load(arguments: Arguments) -> Config:
-    root = arguments.value("root-config")
-    environ = {**os.environ, "CONDOR_CONFIG": root} if root else None
-    config = load_config(arguments.value("subsystem") or "TOOL", environ, arguments.value("local-name") or "")
-    for warning in config.warnings:
-        print(f"WARNING: {warning}", file=sys.stderr)
-    return config
-
-
-def _show(config: Config, arguments: Arguments) -> int:
-    if file := arguments.value("writeconfig"):
-        _write_config(config, file)
-    elif "summary" in arguments:
-        _print_summary(config, arguments)
-    elif "dump" in arguments:
-        _print_dump(config, arguments)
-    elif "macro" in arguments:
-        is_path = any(given.modifiers for given in arguments.every("macro"))
-        for word in arguments.words:
-            print(os.path.normpath(config.expand(word)) if is_path else config.expand(word))
-    elif arguments.words:
-        return _print_values(config, arguments)
-    elif "config" not in arguments:
-        raise UsageError("Name a knob, or give -dump or -summary. Run 'condor_config_val -help' for the rest.")
-    return 0
-
-
 def _action(arguments: Arguments) -> int:
     if "version" in arguments:
         print(CONDOR_VERSION, CONDOR_PLATFORM, sep="\n")
-    elif "owner" in arguments or "tilde" in arguments:
+    elif arguments.every("owner", "tilde"):
         _print_account(arguments)
     elif len(arguments.words) > 1 and arguments.words[0].lower() == "use":
-        _print_template("".join(arguments.words[1:]))
+        print_template("".join("".join(arguments.words[1:]).split()))
     else:
-        config = _load(arguments)
-        if "config" in arguments:
-            _print_sources(config)
-        return _show(config, arguments)
+        return (_change if arguments.every(*_CHANGES) else _show)(_load(arguments), arguments)
     return 0
 
 

@@ -9,7 +9,7 @@ from kuntur.config.spelling import nearest
 
 MAX_NAMES_COMPARED = 200
 
-_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"?|\$\$\([^)]*+|\d[\w.]*+|([A-Za-z_]\w*+)(\s*+[(.])?', re.ASCII)
+_TOKEN = re.compile(r'"(?>(?:[^"\\]|\\.)*)"?|\$\$\([^)]*+|\d[\w.]*+|([A-Za-z_]\w*+)(\s*+[(.])?', re.ASCII)
 _KEYWORDS = ("true", "false", "undefined", "error", "is", "isnt")
 
 

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from kuntur.config.accepted import ACCEPTED
-from kuntur.config.defaults import data_words, htcondor_defaults, knobs
+from kuntur.config.defaults import htcondor_defaults, htcondor_knobs_without_default, knobs
 from kuntur.config.old_names import modern_name
 from kuntur.config.settings import Config
 
@@ -53,12 +53,12 @@ class Catalog:
         key = modern_name(name.lower())
         return self.plain.get(key) or next((entry for form, entry in self._patterns if form.fullmatch(key)), None)
 
-    def spellings_near(self, name: str) -> Iterator[str]:
+    def spellings_near(self, name: str, supports: tuple[Support, ...]) -> Iterator[str]:
         """Every plain knob, and the member of each family that has the middle words of `name`."""
-        yield from (entry.name for entry in self.plain.values())
+        yield from (entry.name for entry in self.plain.values() if entry.support in supports)
         words = name.split("_")
         number = re.search(r"\d+", name)
-        for entry in self.families.values():
+        for entry in (entry for entry in self.families.values() if entry.support in supports):
             before, placeholder, after = _PLACEHOLDER.split(entry.name, 1)
             if placeholder == "<N>":
                 yield f"{before}{number[0] if number else 1}{after}"
@@ -80,7 +80,7 @@ def _pattern(family: str) -> str:
 
 @cache
 def catalog() -> Catalog:
-    others = [*(name for name, _ in htcondor_defaults().values()), *data_words("htcondor-knobs.txt").values()]
+    others = [*(name for name, _ in htcondor_defaults().values()), *htcondor_knobs_without_default().values()]
     return Catalog(
         [
             *(Entry(knob.name, knob.type, "honoured") for knob in knobs().values()),

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from kuntur.config.catalog import SUBSYSTEMS, catalog
 from kuntur.config.detected import DETECTED
 from kuntur.config.loader import ENVIRONMENT
-from kuntur.config.old_names import ALIASES, modern_name
+from kuntur.config.old_names import MISSPELLINGS, modern_name
+from kuntur.config.safeguards import is_refused
 from kuntur.config.spelling import nearest
 from kuntur.config.survey import Line, Survey, is_rule_set, macros_in, slot_variant_of
 from kuntur.errors import Finding
@@ -27,6 +28,12 @@ _MEMBERSHIPS = (
     (r"submit_requirement_(\w+)(?<!_reason)(?<!_is_warning)", "SUBMIT_REQUIREMENT_NAMES"),
 )
 
+# HTCondor gives these a default, but they are only terms for policies to use.
+_HELPER_MACROS = (
+    r"minute|hour|(state|activity|benchmark)timer|(is)?(standard|vanilla|mpi|vm)|(small|medium|big)job"
+    r"|(background|high)load|(start|continue)idletime|max(suspend|vacate)time"
+)
+
 _WHY_NO_EFFECT = (
     (
         r"sec_.*|gsi_.*|.*auth.*|kerberos_.*",
@@ -44,6 +51,8 @@ def name_findings(survey: Survey, counts_accepted: bool) -> Iterator[Finding]:
         if not line.is_written:
             continue
         yield from _prefix_findings(survey, line)
+        if is_refused(survey, line):
+            continue
         if line.entry is not None and line.is_supported:
             yield from _supported_findings(survey, line, counts_accepted)
         elif line.key in survey.read or line.key in DETECTED or _is_slot_policy(line):
@@ -52,7 +61,7 @@ def name_findings(survey: Survey, counts_accepted: bool) -> Iterator[Finding]:
             yield from _no_effect(line)
         elif finding := _unread_policy(survey, line):
             yield finding
-        elif line.key not in survey.mentioned and (compared := compared + 1) <= MAX_NAMES_COMPARED:
+        elif line.key not in survey.referred_to and (compared := compared + 1) <= MAX_NAMES_COMPARED:
             yield from _misspelt(survey, line)
     yield from _misspelt_references(survey)
 
@@ -71,7 +80,7 @@ def _prefix_findings(survey: Survey, line: Line) -> Iterator[Finding]:
 
 def _supported_findings(survey: Survey, line: Line, counts_accepted: bool) -> Iterator[Finding]:
     assert line.entry
-    if line.key in ALIASES.values():
+    if line.key in MISSPELLINGS:
         proper = line.entry.name
         is_shadowed = modern_name(line.key) in survey.by_key
         outcome = f"{proper} is set too, and wins" if is_shadowed else "Kuntur takes it so, but HTCondor ignores it"
@@ -80,7 +89,7 @@ def _supported_findings(survey: Survey, line: Line, counts_accepted: bool) -> It
         yield line.finding(f"This version of Kuntur does not act on {line.name}.", "Do not rely on it.")
     for pattern, list_knob in _MEMBERSHIPS:
         member = re.fullmatch(pattern, line.key) if line.key != list_knob.lower() else None
-        if member and member[1] not in survey.listed(list_knob.lower()) and line.key not in _referred_to(survey):
+        if member and member[1] not in survey.listed(list_knob.lower()) and line.key not in survey.referred_to:
             name = line.name[member.start(1) : member.end(1)]
             yield line.finding(
                 f"Nothing reads {line.name}, as {list_knob} does not list {name}.",
@@ -88,12 +97,8 @@ def _supported_findings(survey: Survey, line: Line, counts_accepted: bool) -> It
             )
 
 
-def _referred_to(survey: Survey) -> set[str]:
-    return set().union(*(line.references for line in survey.lines))
-
-
 def _no_effect(line: Line) -> Iterator[Finding]:
-    if line.definition.value and line.definition.file != ENVIRONMENT:
+    if line.definition.value and line.definition.file != ENVIRONMENT and not re.fullmatch(_HELPER_MACROS, line.key):
         why = next((f" {why}" for pattern, why in _WHY_NO_EFFECT if re.fullmatch(pattern, line.key)), "")
         yield line.finding(f"{line.name} has no effect in Kuntur.{why}", "Remove it.")
 
@@ -104,7 +109,7 @@ def _unread_policy(survey: Survey, line: Line) -> Finding | None:
     is_policy = re.search(r"[<>]|[=!]\??=|&&|\|\||^(true|false)$", line.definition.value, re.IGNORECASE)
     if knob is None or not (is_policy or "_" in knob or line.key.startswith("uwcs_")):
         return None
-    if line.key in survey.mentioned and not line.key.startswith("uwcs_"):
+    if line.key in survey.referred_to and not line.key.startswith("uwcs_"):
         return None
     return line.finding(
         f"Nothing reads {line.name}: it is an ordinary macro, and {knob} does not refer to it.",
@@ -114,10 +119,11 @@ def _unread_policy(survey: Survey, line: Line) -> Finding | None:
 
 def _misspelt(survey: Survey, line: Line) -> Iterator[Finding]:
     wanted = (key for key in survey.advertised if key not in survey.by_key)
-    if meant := nearest(line.name, catalog().spellings_near(line.name)):
-        entry = catalog().find(meant)
-        remark = "" if entry and entry.support != "no effect" else " That has no effect in Kuntur, so remove this."
-        yield line.finding(f"{line.name} is not a knob, and nothing reads it.", f"Did you mean {meant}?{remark}")
+    problem = f"{line.name} is not a knob, and nothing reads it."
+    if meant := nearest(line.name, catalog().spellings_near(line.name, ("honoured", "accepted"))):
+        yield line.finding(problem, f"Did you mean {meant}?")
+    elif meant := nearest(line.name, catalog().spellings_near(line.name, ("no effect",)), most_slips=1):
+        yield line.finding(problem, f"Did you mean {meant}? That has no effect in Kuntur, so remove this.")
     elif meant := nearest(line.name, wanted):
         yield line.finding(
             f"Nothing reads {line.name}, and {meant} is listed as an attribute but not defined.", "Spell them alike."

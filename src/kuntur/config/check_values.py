@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from kuntur.config.attributes import attribute_names, job_attributes, machine_attributes, misspelt_attributes
 from kuntur.config.catalog import catalog, read_as_its_type, split_prefix
 from kuntur.config.reader import Definition
-from kuntur.config.repair import has_comment, without_comment, without_empty_parentheses
+from kuntur.config.repair import has_comment, without_comment, without_empty_parentheses, without_strings
 from kuntur.config.survey import EVALUATED_TYPES, Line, Survey, is_rule_set, macros_in, slot_variant_of
 from kuntur.errors import Finding, InputError
 
-_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
+_EMPTY_PAIR = "Kuntur reads that as True beside &&, as False beside ||, and alone as the default."
 _CURLY_QUOTES = "\u201c\u201d\u201e\u2018\u2019"
 _LOOKALIKES = {
     "\u00a0": "a no-break space",
@@ -38,6 +38,9 @@ def value_findings(survey: Survey) -> Iterator[Finding]:
 
 def _type_of(survey: Survey, line: Line) -> str:
     entry = line.entry or catalog().find(slot_variant_of(line.key))
+    # A site's own macro may end as a family of knobs does, as in MEMORY_LIMIT.
+    if entry is not None and entry.name.startswith("<") and line.key in survey.referred_to:
+        return "string"
     if entry is not None and entry.support != "no effect" and entry.type in EVALUATED_TYPES:
         return entry.type
     return "expression" if line.key in survey.advertised else "string"
@@ -50,7 +53,7 @@ def _at(definition: Definition, problem: str, remedy: str) -> Finding:
 def _comment_findings(definition: Definition, is_evaluated: bool) -> Iterator[Finding]:
     text, name = definition.written, definition.name
     # Amid a word of a plain string, as in a URL, a # is meant.
-    if not has_comment(text) or not (is_evaluated or re.search(r"(^|\s)#", _STRING.sub("", text))):
+    if not has_comment(text) or not (is_evaluated or re.search(r"(^|\s)#", without_strings(text))):
         return
     meant = without_comment(text)
     if not meant:
@@ -84,10 +87,10 @@ def _empty_parentheses(survey: Survey, definition: Definition) -> Iterator[Findi
             )
             cause, remedy = f"{macro.name} has no value", f"Define it, or write $({macro.name}:True)."
         if is_empty:
-            yield _at(definition, f"{cause}, which leaves '()' in {name}. Kuntur reads that as True.", remedy)
+            yield _at(definition, f"{cause}, which leaves '()' in {name}. {_EMPTY_PAIR}", remedy)
             return
     if _has_empty_pair(without_comment(definition.written)):
-        yield _at(definition, f"{name} has an empty '()'. Kuntur reads that as True.", "Fill it in, or remove it.")
+        yield _at(definition, f"{name} has an empty '()'. {_EMPTY_PAIR}", "Fill it in, or remove it.")
 
 
 def _has_empty_pair(text: str) -> bool:
@@ -98,7 +101,7 @@ def _pasted_character(definition: Definition, is_evaluated: bool) -> Finding | N
     text = definition.written
     if text.isascii():
         return None
-    bare = without_comment(_STRING.sub("", text))
+    bare = without_comment(without_strings(text))
     # Amid a word of plain text, a single curly quote is an apostrophe.
     bare = bare if is_evaluated else re.sub(r"(?<=\w)\u2019(?=\w)", "", bare)
     if any(quote in bare for quote in _CURLY_QUOTES):

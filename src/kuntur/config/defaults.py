@@ -39,6 +39,15 @@ def htcondor_defaults() -> dict[str, tuple[str, str]]:
     return {name.lower(): (name, default) for name, _, default in rows}
 
 
+@cache
+def htcondor_knobs_without_default() -> dict[str, str]:
+    return data_words("htcondor-knobs.txt")
+
+
+def is_unset_in_htcondor(key: str) -> bool:
+    return key not in htcondor_defaults() and key in htcondor_knobs_without_default()
+
+
 def default_of(key: str) -> str | None:
     knob = knobs().get(key)
     if knob is not None:

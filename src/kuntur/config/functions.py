@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from kuntur.config.macros import Expansion
 
 # One conversion, whose width and precision are small enough to print, amid any plain text.
-_FORMAT = re.compile(r"((?:[^%]|%%)*+%[-+ #0]*+\d{0,3}(?:\.\d{0,3})?)(?:ll|l|h|L)?([a-zA-Z])((?:[^%]|%%)*+)")
+_FORMAT = re.compile(r"((?>(?:[^%]|%%)*)%[-+ #0]*+\d{0,3}(?:\.\d{0,3})?)(?:ll|l|h|L)?([a-zA-Z])((?>(?:[^%]|%%)*))")
 
 
 def call(expansion: Expansion, function: str, body: str) -> str:
@@ -86,7 +86,7 @@ def _eval(expansion: Expansion, body: str) -> str:
     value = evaluate_constant(_value_or_text(expansion, body))
     if value is None:
         return ""
-    return value if isinstance(value, str) else unparse(value)
+    return value if isinstance(value, str) else unparse(value, new_syntax=True)
 
 
 def _substr(expansion: Expansion, body: str) -> str:
@@ -99,7 +99,7 @@ def _substr(expansion: Expansion, body: str) -> str:
 
 
 def _choice(expansion: Expansion, body: str) -> str:
-    first, *items = (item.strip() for item in body.split(","))
+    first, *items = _items(body) or [""]
     index = _integer_argument(expansion, "CHOICE", first)
     if len(items) == 1:
         listed = expansion.argument(items[0])

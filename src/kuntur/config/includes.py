@@ -10,11 +10,18 @@ MAX_INCLUDED_BYTES = 16 * 2**20
 COMMAND_SECONDS = 60
 
 
+class _CommandFailed(OSError):
+    def __init__(self, status: int, output: str) -> None:
+        super().__init__(f"it ended with status {status}")
+        self.output = output
+
+
 class Include:
     """`include [ifexist] [command [into FILE]] : TARGET`, with its macros expanded."""
 
     def __init__(self, options: list[str], target: str, expander: Expander) -> None:
         self._expander = expander
+        self.trouble = ""
         words = [word.lower() for word in options]
         self.is_optional = words[:1] in (["ifexist"], ["ifexists"])
         words = words[self.is_optional :]
@@ -41,6 +48,10 @@ class Include:
             path = self.cache or os.path.join(self._expander.cwd, self.target)
             return read_text(path, MAX_INCLUDED_BYTES), path
         except OSError as error:
+            if isinstance(error, _CommandFailed) and not self.cache:
+                # HTCondor goes on with what it printed, so configs that work there rely on that.
+                self.trouble = "" if self.is_optional else f"'{self.target[:200]}' was included, though {error}."
+                return error.output, f"{self.target} |"
             if self.is_optional:
                 return None
             verb = "run" if self.runs_command else "read"
@@ -83,6 +94,7 @@ def run_for_text(command: str, expander: Expander) -> str:
         timer.cancel()
     if is_late or len(output) > MAX_INCLUDED_BYTES:
         raise OSError(f"it passed the limit of {COMMAND_SECONDS} seconds or {MAX_INCLUDED_BYTES >> 20} MB of output")
+    text = decode_text(output, f"{command} |")
     if status:
-        raise OSError(f"it ended with status {status}")
-    return decode_text(output, f"{command} |")
+        raise _CommandFailed(status, text)
+    return text

@@ -44,4 +44,4 @@ class Lines:
             if not following.endswith("\\"):
                 break
         self.line = first
-        return "".join(pieces).strip(SPACES)
+        return "".join(pieces)

@@ -1,12 +1,12 @@
 """A config's values as rows, which `condor_config_val` prints whether they come from files or from a daemon."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from kuntur.config.defaults import default_of, htcondor_defaults, knobs, usual_spelling
 from kuntur.config.detected import DETECTED
 from kuntur.config.settings import DEFAULT, DETECTED_SOURCE, Config
 from kuntur.config.syntax import MacroError
+from kuntur.errors import InputError
 
 
 class Row(NamedTuple):
@@ -16,50 +16,60 @@ class Row(NamedTuple):
     source: str
     place: str
     default: str
+    order: int
+    """Its place among the site's lines, from 1; 0 if the site did not set it."""
+    error: str
+    """Why it could not be expanded."""
 
 
-def row_for(config: Config, name: str, expands: bool = True) -> Row | None:
-    """The text is HTCondor's: a comment in a value is kept, and old names are not merged. Raises InputError."""
-    key = name.lower()
+class Listing(NamedTuple):
+    sources: list[str]
+    rows: list[Row | None]
+
+
+def list_named(config: Config, names: list[str], expands: bool = True) -> Listing:
+    """A row, or None, for each name. The text is HTCondor's: a comment is kept, and old names are not merged."""
+    order = _order(config)
+    return Listing(config.sources, [_row(config, name.lower(), expands, order) for name in names])
+
+
+def list_all(config: Config, expands: bool) -> Listing:
+    """In order of name. Each has its own row: `STARTD.X` does not stand in for `X`."""
+    keys = {*config.definitions, *DETECTED, *htcondor_defaults(), *(key for key in knobs() if "<" not in key)}
+    order, unprefixed = _order(config), config.for_subsystem("-")
+    rows = []
+    for key in sorted(keys):
+        definition = config.definition(key)
+        is_own = definition is None or definition.name.lower() == key
+        row = _row(config if is_own else unprefixed, key, expands, order)
+        rows += [row] if row and row.name.lower() == key else []
+    return Listing(config.sources, list(rows))
+
+
+def _order(config: Config) -> dict[str, int]:
+    return {key: place for place, key in enumerate(config.definitions, 1)}
+
+
+def _row(config: Config, key: str, expands: bool, order: dict[str, int]) -> Row | None:
     definition = config.definition(key)
     bare = key.rpartition(".")[2]
-    if definition is None and bare != key:
-        return row_for(config, bare, expands)
     default = usual_spelling(bare, default_of(bare) or "")
+    line, template = 0, ""
     if definition is not None:
-        spelling, raw, source, line = definition.name, definition.value, definition.file, definition.line
+        name, raw, source, line = definition.name, definition.value, definition.file, definition.line
+        template = definition.template and f", use {definition.template}"
     elif key in DETECTED:
-        spelling, raw, source, line = DETECTED[key][0], config.raw(key) or "", DETECTED_SOURCE, 0
+        name, raw, source = DETECTED[key][0], config.raw(key) or "", DETECTED_SOURCE
     elif default:
-        spelling = knobs()[key].name if key in knobs() else htcondor_defaults()[key][0]
-        raw, source, line = default, DEFAULT, 0
+        name, raw, source = knobs()[bare].name if bare in knobs() else htcondor_defaults()[bare][0], default, DEFAULT
     else:
         return None
-    place = f"{source}, line {line}" if line else source
-    if definition is not None and definition.template:
-        place += f", use {definition.template}"
+    expanded = error = ""
     try:
-        return Row(spelling, raw, config.expand(raw) if expands else "", source, place, default)
-    except MacroError as error:
-        raise error.at(source, line) from None
-
-
-def site_names(config: Config) -> list[str]:
-    """What the site set, in the order in which it was read."""
-    return [definition.name for definition in config.definitions.values()]
-
-
-def all_names(config: Config) -> list[str]:
-    keys = {*config.definitions, *DETECTED, *htcondor_defaults(), *(key for key in knobs() if "<" not in key)}
-    return sorted(keys)
-
-
-def rows_for(config: Config, names: Iterable[str], expands: bool) -> list[Row]:
-    """Each name's own row, as a dump has it: `STARTD.X` does not stand in for `X`."""
-    rows = []
-    for name in names:
-        definition = config.definition(name)
-        is_own = definition is None or definition.name.lower() == name.lower()
-        if row := row_for(config if is_own else config.for_subsystem("-"), name, expands):
-            rows.append(row)
-    return rows
+        expanded = config.expand(raw) if expands else ""
+    except MacroError as failure:
+        error = str(failure.at(source, line))
+    except InputError as failure:
+        error = str(failure)
+    place = f"{source}, line {line}{template}" if line else source
+    return Row(name, raw, expanded, source, place, default, order.get(name.lower(), 0), error)

@@ -5,7 +5,8 @@ import re
 from collections.abc import Mapping
 
 from kuntur.config import machine
-from kuntur.config.detected import FIXED
+from kuntur.config.defaults import is_unset_in_htcondor
+from kuntur.config.detected import DETECTED, FIXED
 from kuntur.config.macros import Expander
 from kuntur.config.reader import Definition, Reader, Statement
 from kuntur.config.settings import DETECTED_SOURCE, Config
@@ -81,16 +82,29 @@ class Loader:
                 remedy = "Set NETWORK_HOSTNAME in its place." if key.endswith("hostname") else "Remove it."
                 config.warnings.append(Finding(definition.file, definition.line, problem, remedy))
         for key in ("uid_domain", "filesystem_domain"):
-            if key in config.definitions and not config.definitions[key].value:
+            if key in config.definitions and self._is_blank(key):
                 config.forget(key)
         for definition in [each for key, each in config.definitions.items() if key.startswith("auto_use_")]:
             if config.boolean(definition.name, default=False):
                 category, _, name = definition.name[len("auto_use_") :].partition("_")
                 self._follow("\n" * (definition.line - 1) + f"use {category} : {name}", definition.file)
 
+    def _is_blank(self, key: str) -> bool:
+        """Found without detecting anything, as no detected macro is blank."""
+        expander = Expander(lambda name: "0" if name in DETECTED else self.config.raw(name), self.config.environ)
+        definition = self.config.definitions[key]
+        try:
+            return not expander.expand(definition.value).strip()
+        except MacroError as error:
+            raise error.at(definition.file, definition.line) from None
+
     def _consult(self, key: str) -> str | None:
         self.config.consulted.add(key)
-        return self.config.raw(key)
+        raw = self.config.raw(key)
+        # `if defined X` and `X = $(X) more` were written for HTCondor, and must not find a default that it lacks.
+        if raw and key not in DETECTED and self.config.definition(key) is None and is_unset_in_htcondor(key):
+            return None
+        return raw
 
     def _read_main(self, source: str) -> None:
         if not source.endswith("|") and source != os.devnull:

@@ -10,7 +10,7 @@ MAX_MACRO_DEPTH = 100
 MAX_SUBSTITUTIONS = 200_000
 MAX_CHARACTERS_WRITTEN = 64 * 2**20
 
-_DOLLAR = re.compile(r"(\$\$)|\$\(DOLLAR\)", re.IGNORECASE)
+_DOLLAR = re.compile(r"\$(\$)|\$\(DOLLAR\)(\$?)", re.IGNORECASE)
 
 Lookup = Callable[[str], str | None]
 
@@ -70,16 +70,18 @@ class Expansion:
             return text
         # Pieces that were plain text apart may spell a macro together.
         text = self._settle(text)
-        return _DOLLAR.sub(lambda found: found[1] or "$", text)
+        return _DOLLAR.sub(r"$\1\2", text)
 
     def argument(self, word: str) -> str | None:
         """The expanded value of the macro that a function's argument names, if there is one."""
         raw = self.expander.lookup(word.lower())
         if raw is None or "$" not in raw:
             return raw
+        # A call counts as two levels, as it takes twice as much of Python's stack.
+        self._enter("")
         self._enter(word)
         value = self.whole(raw)
-        self._active.pop()
+        del self._active[-2:]
         return value
 
     def _settle(self, text: str) -> str:

@@ -1,6 +1,9 @@
 """Names that sites still have, from older releases and from advice that circulates."""
 
-ALIASES = {"priority_halflife": "priority_half_life"}
+MISSPELLINGS = ("priority_half_life",)
+"""Aliases that HTCondor does not have."""
+
+ALIASES = {"priority_halflife": "priority_half_life", "slot_weight": "slotweight", "is_owner": "isowner"}
 """Each knob's other spelling, which counts when the knob itself is not set."""
 
 _OLD_PREFIXES = {"allow_": "hostallow_", "deny_": "hostdeny_"}

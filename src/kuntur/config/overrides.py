@@ -8,6 +8,7 @@ import os
 import re
 from fnmatch import fnmatchcase
 
+from kuntur.config.conditions import KEYWORDS
 from kuntur.config.settings import Config
 from kuntur.config.syntax import MacroError
 from kuntur.config.text import read_text
@@ -15,10 +16,10 @@ from kuntur.config.values import as_words
 from kuntur.errors import KunturError
 
 RUNTIME_SOURCE = "<runtime>"
-MAX_SETTING_LENGTH = 2**20
-LEVELS = ("WRITE", "ADMINISTRATOR", "CONFIG", "DAEMON", "NEGOTIATOR")
+MAX_SETTING_LENGTH = 2**16
+LEVELS = ("WRITE", "ADMINISTRATOR", "CONFIG", "DAEMON")
 
-_SETTING = re.compile(r"\s*([\w.]{1,200})\s*(?:=([^\r\n\0]*))?", re.ASCII)
+_SETTING = re.compile(r"\s*([\w.]{1,200})\s*(?:=(.*))?", re.ASCII)
 
 
 class Setting:
@@ -26,9 +27,10 @@ class Setting:
 
     def __init__(self, text: str, has_value: bool) -> None:
         parts = _SETTING.fullmatch(text) if len(text) <= MAX_SETTING_LENGTH else None
-        if not parts or (parts[2] is not None) != has_value or text.rstrip().endswith("\\"):
+        is_one_line = text.expandtabs(1).isprintable() and not text.rstrip().endswith("\\")
+        if not parts or (parts[2] is not None) != has_value or not is_one_line or parts[1].lower() in KEYWORDS:
             form = "'NAME = value'" if has_value else "a name alone"
-            raise KunturError(f"{text[:80]!r} is not a setting. Give {form}, on one line of at most 1 MB.")
+            raise KunturError(f"{text[:80]!r} is not a setting. Give {form}, on one line of at most 64 KB.")
         self.name: str = parts[1]
         self.value: str | None = parts[2].strip() if has_value else None
 

@@ -165,7 +165,7 @@ class Reader:
 
     def _directive(self, keyword: str, options: list[str], value: str, source: _Source) -> Iterator[Statement]:
         if keyword == "include":
-            yield from self._include(options, value)
+            yield from self._include(options, value, source)
         elif keyword == "use":
             yield from self._use(self._expander.expand(" ".join(options)), value, source)
         elif keyword == "error":
@@ -175,7 +175,7 @@ class Reader:
             remedy = "Remove it from this line." if source.template else "(From a 'warning' line.)"
             self.warnings.append(Finding(source.file, source.line, self._expander.expand(value), remedy))
 
-    def _include(self, options: list[str], target: str) -> Iterator[Statement]:
+    def _include(self, options: list[str], target: str, source: _Source) -> Iterator[Statement]:
         from kuntur.config.includes import Include
 
         include = Include(options, target, self._expander)
@@ -184,6 +184,8 @@ class Reader:
         elif fetched := include.fetch():
             text, file = fetched
             self.included.append(file)
+            if include.trouble:
+                self.warnings.append(Finding(source.file, source.line, include.trouble, "Mend that command."))
             yield from self._enter(_Source(text, file))
 
     def _use(self, category: str, choices: str, source: _Source) -> Iterator[Statement]:

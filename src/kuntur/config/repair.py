@@ -2,7 +2,12 @@
 
 import re
 
-_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+# A string that is never closed runs to the end of its line, so that no quote is scanned twice.
+_STRING = r'"(?>(?:[^"\\\n]|\\.)*)"?'
+
+
+def without_strings(text: str) -> str:
+    return re.sub(_STRING, "", text)
 
 
 def without_comment(text: str) -> str:
@@ -17,7 +22,17 @@ def has_comment(text: str) -> bool:
 
 
 def without_empty_parentheses(text: str) -> str:
-    """Read `()` as `(True)`, unless it ends a call such as `time()`."""
-    if "(" not in text:
+    """Read `()` as the clause that changes nothing: False if it is an alternative of `||`, and otherwise True."""
+    if not re.search(r"\(\s*+\)", text):
         return text
-    return re.sub(rf"({_STRING}|\w++\s*+\(?)|\(\s*+\)", lambda found: found[1] or "(True)", text)
+    tokens = re.findall(rf"{_STRING}|\s++|\w++\s*+\(?|&&|\|\||.", text)
+    places = [place for place, token in enumerate(tokens) if not token.isspace()]
+    marks = ["", *(tokens[place] for place in places), ""]
+    for first in range(1, len(marks) - 2):
+        if marks[first : first + 2] == ["(", ")"]:
+            before, after = first - 1, first + 2
+            while marks[before] == "(" and marks[after] == ")":
+                before, after = before - 1, after + 1
+            beside = (marks[before], marks[after])
+            tokens[places[first - 1]] = "(False" if "||" in beside and "&&" not in beside else "(True"
+    return "".join(tokens)

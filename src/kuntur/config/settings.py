@@ -98,11 +98,14 @@ class Config:
             raise self.mistake(name, f"{name} is not a valid expression: {error}", "Correct it.") from None
 
     def expression_text(self, name: str) -> str | None:
-        """The value, without the trailing comments of the macros in it, and with `()` read as `(True)`."""
+        """The value, without the trailing comments of the macros in it, and with each empty `()` filled in."""
         text = self.get(name)
         if text and has_comment(text):
             key = name.lower()
             text = self._expand(key, self._meant(key, self._uncommented), self._uncommented).strip()
+        if text and not text.strip("() \t"):
+            # As True, an empty `PREEMPT = ($(UNSET))` would evict every job.
+            text = self.expand(default_of(name.lower()) or "")
         return without_empty_parentheses(text) if text else None
 
     def names(self) -> list[str]:

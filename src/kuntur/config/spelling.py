@@ -5,7 +5,7 @@ from collections.abc import Iterable
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 
 
-def nearest(word: str, known: Iterable[str]) -> str | None:
+def nearest(word: str, known: Iterable[str], most_slips: int = 2) -> str | None:
     """The known name that `word` nearly is. None if there is none, or if `word` itself is known. Case is ignored.
 
     The shorter the word, the closer it must be: `Rack` is a name of its own, not a slip for `Rank`.
@@ -13,7 +13,7 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
     key = word.lower()
     bare = key.replace("_", "")
     letters = set(bare)
-    allowed = 2 if len(bare) >= 12 else 1
+    allowed = most_slips if len(bare) >= 12 else 1
     best, fewest = None, allowed + 1
     for name in known:
         other = name.lower()
@@ -38,7 +38,7 @@ def _is_plausible(word: str, name: str) -> bool:
 
 
 def _slips(word: str, name: str, most: int) -> int:
-    """How many letters were added, dropped, changed or swapped with a neighbour; more than `most` counts as one more."""
+    """How many letters were added, dropped, changed or swapped with a neighbour, up to `most` + 1."""
     same = 0
     for ours, theirs in zip(word, name, strict=False):
         if ours != theirs:

@@ -16,6 +16,7 @@ from kuntur.errors import Finding, InputError
 
 # Enough to see what is wrong, and few enough that a config of nothing but bombs is answered at once.
 _MAX_FAILURES = 5
+_MAX_SUBSYSTEMS = 100
 _MAX_EXPANDED_CHARACTERS = 64 * 2**20
 
 EVALUATED_TYPES = ("expression", "integer", "number", "boolean")
@@ -58,6 +59,7 @@ class Survey:
         self.lines = [Line(definition) for definition in config.definitions.values()]
         self.failures: list[Finding] = []
         self.by_key: dict[str, list[Line]] = {}
+        self._lists: dict[str, set[str]] = {}
         self._views: dict[str, Config] = {"": config}
         for line in self.lines:
             self.by_key.setdefault(line.key, []).append(line)
@@ -68,19 +70,24 @@ class Survey:
         """The config as the subsystem that `line` is meant for sees it."""
         prefix = line.prefix.upper()
         if prefix not in self._views:
+            if len(self._views) > _MAX_SUBSYSTEMS:
+                return self.config
             self._views[prefix] = self.config.for_subsystem(prefix)
         return self._views[prefix]
 
     def listed(self, pattern: str) -> set[str]:
         """The items, in lower case, of every list knob whose name fits."""
-        lines = (line for line in self.lines if line.expands and re.fullmatch(pattern, modern_name(line.key)))
-        return {word.lstrip("+").lower() for line in lines for word in self.view(line).words(line.name)}
+        if pattern not in self._lists:
+            lines = (line for line in self.lines if line.expands and re.fullmatch(pattern, modern_name(line.key)))
+            words = (word for line in lines for word in as_words(self._expand(line)))
+            self._lists[pattern] = {word.lstrip("+").lower() for word in words}
+        return self._lists[pattern]
 
     @cached_property
     def advertised(self) -> set[str]:
         """The macros that become attributes of an ad, with their variants for one slot or one type of slot."""
         names = self.listed(r"(\w+_)?(startd|submit|schedd|master|collector|negotiator)_attrs|startd_latch_exprs")
-        names |= set(as_words((default_of("startd_attrs") or "").lower()))
+        names = names | set(as_words((default_of("startd_attrs") or "").lower()))
         return names | {key for key in self.by_key if slot_variant_of(key) in names}
 
     @cached_property
@@ -97,9 +104,9 @@ class Survey:
         return self.reached([*typed, *self.advertised])
 
     @cached_property
-    def mentioned(self) -> set[str]:
-        """The names that anything refers to, whether or not that has an effect."""
-        return self.read.union(*(line.references for line in self.lines))
+    def referred_to(self) -> set[str]:
+        """The names that any line refers to, whether or not that has an effect."""
+        return {key for line in self.lines for key in line.references}
 
     def reached(self, keys: Iterable[str]) -> set[str]:
         found: set[str] = set()

@@ -25,7 +25,7 @@ FUNCTION_NAMES = frozenset(
 # `$$(...)` belongs to the match, and is consumed here so that its second dollar opens nothing.
 _OPENER = re.compile(r"\$(\$?\w*+)(\()?", re.ASCII)
 # A default with any other character leaves the whole reference as plain text, as it does in HTCondor.
-_NAME_AND_DEFAULT = re.compile(r"([\w./]*+)(?::((?:[\w./$ ,\\:]++|\([^)]{0,4096}+\))*+))?\)", re.ASCII)
+_NAME_AND_DEFAULT = re.compile(r"([\w./]*+)(?::((?>(?:[\w./$ ,\\:]++|\([^)]{0,1024}+\)){0,64})))?\)", re.ASCII)
 
 
 class MacroError(KunturError):

@@ -7,7 +7,7 @@ _BLOCK_BYTES = 2**20
 
 
 def read_text(path: str, limit: int = MAX_FILE_BYTES) -> str:
-    """The text of a UTF-8 file, with no byte-order mark and with LF line ends. Raises OSError if it cannot be opened."""
+    """The text of a UTF-8 file, with no byte-order mark and with LF line ends. Raises OSError if it is unreadable."""
     data = bytearray()
     with open(path, "rb") as file:
         # In blocks, as one read of `limit` bytes would reserve them all, and a pipe has no size to ask for.

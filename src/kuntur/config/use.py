@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from kuntur.config.syntax import MacroError, join_within_limit
 
 _CHOICE = re.compile(r"[\s,]*+([^\s,(]++)\s*+")
-_ARGUMENT = re.compile(r"\$\((\d{1,3})([?#+]?)(?::((?:[^()]++|\([^)]*+\))*+))?\)", re.ASCII)
+_ARGUMENT = re.compile(r"\$\((\d{1,3})([?#+]?)(?::((?>(?:[^()]++|\([^)]*+\))*)))?\)", re.ASCII)
 
 
 def chosen_templates(
