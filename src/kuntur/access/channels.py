@@ -48,7 +48,8 @@ class Channels:
 
     async def _summon(self, request: OpenChannel, caller: Caller) -> Line:
         secret = secrets.token_urlsafe()
-        arrival = self._awaited[secret] = asyncio.get_running_loop().create_future()
+        arrival: asyncio.Future[Line] = asyncio.get_running_loop().create_future()
+        self._awaited[secret] = arrival
         try:
             order = RequestChannel(
                 request.cluster, request.proc, request.purpose, request.options, secret, request.node

@@ -6,7 +6,8 @@ import os
 from contextlib import suppress
 
 from kuntur.access.accounts import Accounts
-from kuntur.access.tasks import RemoveFolders
+from kuntur.access.logs import Logs
+from kuntur.access.tasks import FreeSpool
 from kuntur.access.uplink import Uplink
 from kuntur.classad import ClassAd
 from kuntur.daemon import Daemon
@@ -21,16 +22,20 @@ from kuntur.transfer.line import HelperCrashed
 from kuntur.transfer.wire import Severed
 
 _RETRY_SECONDS = 5
+_LOG_SECONDS = 0.5
 _log = logging.getLogger(__name__)
 
 
 class Farewells:
-    def __init__(self, daemon: Daemon, uplink: Uplink, accounts: Accounts, helpers: Helpers, folder: str) -> None:
+    def __init__(
+        self, daemon: Daemon, uplink: Uplink, accounts: Accounts, helpers: Helpers, logs: Logs, folder: str
+    ) -> None:
         """`folder` holds the journal of the records."""
         self._daemon = daemon
         self._uplink = uplink
         self._accounts = accounts
         self._helpers = helpers
+        self._logs = logs
         self._folder = folder
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._unrecorded: list[Departures] = []
@@ -61,12 +66,18 @@ class Farewells:
 
     async def _free(self, parcel: Departures) -> None:
         name = self._accounts.local_name(parcel.owner)
-        jobs = [ClassAd.from_wire({key: ad[key] for key in ("ClusterId", "ProcId")}) for ad in parcel.ads]
-        folders = [self._accounts.job_folder(name, job.integer("ClusterId"), job.integer("ProcId")) for job in jobs]
+        folders = []
+        for wire in parcel.ads:
+            ad = ClassAd.from_wire({key: wire[key] for key in ("ClusterId", "ProcId")})
+            folders.append(self._accounts.job_folder(name, ad.integer("ClusterId"), ad.integer("ProcId")))
+            if "SUBMIT_UserLog" in wire:
+                folders.append(folders[-1] + ".log")
+                while self._logs.is_writing(name, folders[-1]):
+                    await asyncio.sleep(_LOG_SECONDS)
         while folders := list(filter(os.path.lexists, folders)):
             try:
                 async with self._helpers.line(await self._accounts.account(name)) as line:
-                    await line.perform(RemoveFolders(folders), type(None))
+                    await line.perform(FreeSpool(folders), type(None))
             except Severed:
                 await asyncio.sleep(_RETRY_SECONDS)
             except (HelperCrashed, Refusal) as error:

@@ -11,6 +11,7 @@ import msgspec
 
 from kuntur.access.accounts import Accounts
 from kuntur.access.channels import Channels
+from kuntur.access.spool import in_spool
 from kuntur.access.tasks import ServeExchange
 from kuntur.access.throttle import Throttle
 from kuntur.access.uplink import Uplink
@@ -19,6 +20,9 @@ from kuntur.daemon import Daemon
 from kuntur.protocol.access import CheckTicket, Grant
 from kuntur.protocol.files import Exchange
 from kuntur.protocol.message import PROTOCOL_VERSION, Refusal, Refused
+from kuntur.protocol.spool import CheckSpoolTicket
+from kuntur.queue.codes import SPOOLING_INPUT
+from kuntur.queue.job import HELD
 from kuntur.transfer import wire
 from kuntur.transfer.files import job_files
 from kuntur.transfer.helpers import Helpers
@@ -31,6 +35,7 @@ _STALL_SECONDS = 600
 # Outputs that have crossed the network are worth keeping through a restart of the manager.
 _MANAGER_SECONDS = 300
 _GRANT_SECONDS = 2
+_FROM_USERS = ("spool", "retrieve")
 _INWARD = ("outputs", "checkpoint", "stream")
 _log = logging.getLogger(__name__)
 
@@ -44,7 +49,9 @@ class _Permit:
         self.user = accounts.local_name(ad.string("User"))
         self.job = f"{cluster}.{proc}.{grant.node}"
         self.files = job_files(ad, grant.node, ad.string("ShouldTransferFiles", "NO").upper() != "NO")
-        self.checkpoint = os.fsencode(f"{accounts.job_folder(self.user, cluster, proc)}/checkpoint.{grant.node}")
+        self.folder = os.fsencode(accounts.job_folder(self.user, cluster, proc))
+        if "StageInStart" in ad:
+            self.files = in_spool(self.files, self.folder)
 
 
 class FileServer:
@@ -57,11 +64,11 @@ class FileServer:
         self._helpers = helpers
         self._channels = channels
         self._secret = os.urandom(32)
-        self._recent: dict[tuple[int, str], _Permit] = {}
+        self._recent: dict[tuple[int, str, bool], _Permit] = {}
         self._writing: dict[tuple[str, str], Line] = {}
         self._uploads, self._downloads = Throttle(), Throttle()
-        self._throttles = dict.fromkeys(("inputs", "referenced"), self._uploads)
-        self._throttles |= dict.fromkeys(("outputs", "checkpoint"), self._downloads)
+        self._throttles = dict.fromkeys(("inputs", "referenced", "retrieve"), self._uploads)
+        self._throttles |= dict.fromkeys(("outputs", "checkpoint", "spool"), self._downloads)
         self._configure()
         daemon.on_reconfig(self._configure)
 
@@ -114,7 +121,7 @@ class FileServer:
             raise Refusal(
                 f"The access point speaks protocol {PROTOCOL_VERSION}, not {exchange.version}.", "unsupported"
             )
-        key = exchange.attempt, exchange.ticket
+        key = exchange.attempt, exchange.ticket, exchange.purpose in _FROM_USERS
         # Outputs are checked again before they count, and a reference was offered after a check.
         if exchange.purpose in ("outputs", "referenced") and key in self._recent:
             return self._recent[key]
@@ -123,19 +130,19 @@ class FileServer:
         return permit
 
     async def _check(self, exchange: Exchange) -> Grant:
-        while True:
-            link = await self._uplink.link(_MANAGER_SECONDS)
-            try:
-                return await link.ask(CheckTicket(exchange.attempt, exchange.ticket))
-            except Refusal:
-                if link.is_open:
-                    raise
+        is_user = exchange.purpose in _FROM_USERS
+        question = CheckSpoolTicket(exchange.ticket) if is_user else CheckTicket(exchange.attempt, exchange.ticket)
+        grant = await self._uplink.insist(question, _MANAGER_SECONDS)
+        status = grant.job.get("JobStatus"), grant.job.get("HoldReasonCode")
+        if exchange.purpose == "spool" and status != (HELD, SPOOLING_INPUT):
+            raise Refusal("The job is not waiting for its input to be spooled.", "denied")
+        return grant
 
     async def _serve(self, exchange: Exchange, permit: _Permit, worker: Line) -> None:
         purpose = exchange.purpose
         most_bytes = self._most_bytes(permit.ad, "Output" if purpose in _INWARD else "Input")
         seal_key = hmac.digest(self._secret, exchange.ticket.encode(), "sha256")
-        task = ServeExchange(purpose, permit.files, permit.job, permit.checkpoint, most_bytes, seal_key)
+        task = ServeExchange(purpose, permit.files, permit.job, permit.folder, most_bytes, seal_key)
         account = await self._accounts.account(permit.user)
         throttle = self._throttles.get(purpose)
         # A repeat ends the try before it, whose connection may be dead without our knowing.

@@ -1,18 +1,19 @@
 """The program that an access point's helpers run."""
 
+import os
 import shutil
 from contextlib import suppress
 
 import msgspec
 
-from kuntur.access import inputs, outputs
-from kuntur.access.tasks import RemoveFolders, ServeExchange
+from kuntur.access import inputs, outputs, spool
+from kuntur.access.tasks import FreeSpool, ServeExchange
 from kuntur.eventlog.writer import Group, append_group
 from kuntur.transfer.nursery import run_nursery
 from kuntur.transfer.records import Talk
 from kuntur.transfer.wire import Wire
 
-_decode = msgspec.msgpack.Decoder(Group | ServeExchange | RemoveFolders).decode
+_decode = msgspec.msgpack.Decoder(Group | ServeExchange | FreeSpool).decode
 _SERVICES = {
     "inputs": inputs.send_inputs,
     "referenced": inputs.send_referenced,
@@ -20,11 +21,13 @@ _SERVICES = {
     "outputs": outputs.take_outputs,
     "checkpoint": outputs.take_checkpoint,
     "stream": outputs.take_streams,
+    "spool": spool.take_inputs,
+    "retrieve": spool.send_outputs,
 }
 
 
 def _perform(encoded: bytes, line: Wire) -> object:
-    task: Group | ServeExchange | RemoveFolders = _decode(encoded)
+    task: Group | ServeExchange | FreeSpool = _decode(encoded)
     if isinstance(task, Group):
         return append_group(task)
     if isinstance(task, ServeExchange):
@@ -34,7 +37,7 @@ def _perform(encoded: bytes, line: Wire) -> object:
     else:
         for path in task.paths:
             with suppress(FileNotFoundError):
-                shutil.rmtree(path)
+                (shutil.rmtree if os.path.isdir(path) else os.unlink)(path)
     return None
 
 

@@ -5,13 +5,12 @@ import hmac
 import os
 import stat
 import time
-from collections.abc import Iterator
 
 from kuntur.access.tasks import ServeExchange
 from kuntur.transfer.failure import INPUT_TOO_LARGE
-from kuntur.transfer.files import JobFiles, last_name, scheme_of, shown
+from kuntur.transfer.files import last_name, shown
 from kuntur.transfer.records import Fault, Folder, Reference, Restoring, Talk, fault
-from kuntur.transfer.sending import Source, open_regular, send_file, stamp_of, walk
+from kuntur.transfer.sending import Source, input_sources, open_regular, send_file, stamp_of, walk
 from kuntur.transfer.wire import Severed
 
 # A smaller file costs less to send again than to ask about.
@@ -19,14 +18,13 @@ _REFERENCE_BYTES = 2**17
 # A file written within one tick of the kernel's clock could change again and keep its stamp.
 _SETTLED_NS = 20 * 10**6
 _MOST_CREDENTIAL_BYTES = 2**20
-_PROGRAM_MODE = 0o755
 
 
 def send_inputs(task: ServeExchange, talk: Talk) -> None:
     """It stops at the first fault, as the job cannot run."""
-    _hear_nothing(talk)
+    talk.hear_nothing()
     size = 0
-    for found, mode in _inputs(task.files):
+    for found, mode in input_sources(task.files):
         if isinstance(found, Source):
             size += found.status.st_size
             if 0 <= task.most_bytes < size:
@@ -49,31 +47,13 @@ def send_referenced(task: ServeExchange, talk: Talk) -> None:
 
 
 def send_credentials(task: ServeExchange, talk: Talk) -> None:
-    _hear_nothing(talk)
+    talk.hear_nothing()
     for credential in task.files.credentials.values():
         path = os.path.join(task.files.iwd, credential)
         if os.path.isfile(path) and os.path.getsize(path) > _MOST_CREDENTIAL_BYTES:
             talk.put(Fault(f"{shown(path)} is too large to be a credential: the limit is 1 MiB", errno.EFBIG))
         else:
             send_file(talk, path, last_name(path), 0o600)
-
-
-def _hear_nothing(talk: Talk) -> None:
-    if any(True for _ in talk.listen()):
-        raise Severed("the worker sent records that have no place in this exchange")
-
-
-def _inputs(files: JobFiles) -> Iterator[tuple[Source | Folder | Fault, int | None]]:
-    """Programs come last, so that they can be run even if they are listed as inputs too."""
-    listed = [(entry, files.arrival_name(entry), None) for entry in files.inputs]
-    flat = [
-        (entry, last_name(entry), _PROGRAM_MODE if entry in files.plugins.values() else None)
-        for entry in files.flat_inputs
-    ]
-    for entry, name, mode in (*listed, *flat, (files.executable, last_name(files.executable), _PROGRAM_MODE)):
-        if entry and not scheme_of(entry):
-            for found in walk(os.path.join(files.iwd, entry), name):
-                yield found, mode
 
 
 def _send(found: Source | Folder | Fault, mode: int | None, talk: Talk, seal_key: bytes | None) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import errno
 import logging
 import os
+import re
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from kuntur.eventlog.writer import Failures, Group, Piece
 from kuntur.protocol.access import Delivered, Undeliverable
 from kuntur.protocol.message import Refusal
 from kuntur.queue.outbox import LogEvents
+from kuntur.transfer.files import SPOOLED_LOGS
 from kuntur.transfer.helpers import Helpers
 from kuntur.transfer.line import HelperCrashed
 from kuntur.transfer.wire import Severed
@@ -32,7 +34,8 @@ _GROUP_LOGS = 200
 _BUSY_EVENTS = 4
 _BUSY_PAUSE = 0.01
 _FIRST_RETRY, _LONGEST_RETRY = 0.25, 30.0
-GIVE_UP_SECONDS = 7 * 86400
+_GIVE_UP_SECONDS = 7 * 86400
+_SPOOLED = re.compile(re.escape(SPOOLED_LOGS) + r"([0-9]{1,18})\.([0-9]{1,18})")
 _log = logging.getLogger(__name__)
 
 
@@ -61,9 +64,14 @@ class Logs:
 
     def take(self, parcel: LogEvents) -> None:
         name = self._accounts.local_name(parcel.owner)
+        if spooled := _SPOOLED.fullmatch(parcel.path):
+            parcel.path = self._accounts.job_folder(name, int(spooled[1]), int(spooled[2])) + ".log"
         if name not in self._scribes:
             self._scribes[name] = _Scribe(name, self._uplink, self._accounts, self._helpers)
         self._scribes[name].take(parcel)
+
+    def is_writing(self, local_name: str, path: str) -> bool:
+        return local_name in self._scribes and path in self._scribes[local_name].pending.values()
 
     async def settle(self) -> None:
         """Returns once all that can be written now has been."""
@@ -80,7 +88,8 @@ class _Scribe:
         self._helpers = helpers
         self._fresh: deque[_Queued] = deque()
         self._stuck: dict[str, _Stuck] = {}
-        self._serials: set[int] = set()
+        self.pending: dict[int, str] = {}
+        """The log of each parcel that is not yet written."""
         self._reported: set[int] = set()
         self._seen: Mark = (0, 0)
         self._has_news = asyncio.Event()
@@ -90,8 +99,8 @@ class _Scribe:
     def take(self, parcel: LogEvents) -> None:
         # One that comes again has come from a manager that may have forgotten our complaint.
         self._reported.discard(parcel.serial)
-        if parcel.serial not in self._serials:
-            self._serials.add(parcel.serial)
+        if parcel.serial not in self.pending:
+            self.pending[parcel.serial] = parcel.path
             self._fresh.extend(_cut(parcel))
             self._fresh[-1].is_last = True
         self.is_at_rest.clear()
@@ -161,7 +170,8 @@ class _Scribe:
             done += self._postpone(path, *failures[path])
         self._stuck = {path: stuck for path, stuck in self._stuck.items() if stuck.queue}
         if serials := [queued.piece.mark[0] for queued in done if queued.is_last]:
-            self._serials.difference_update(serials)
+            for serial in serials:
+                del self.pending[serial]
             self._reported.difference_update(serials)
             self._uplink.send(Delivered(serials))
 
@@ -175,7 +185,7 @@ class _Scribe:
             self._reported.add(serial)
             self._uplink.send(Undeliverable(serial, f"Cannot write the event log {path}: {reason}.", number))
         expired = []
-        while stuck.queue and all(event.at < time.time() - GIVE_UP_SECONDS for event in stuck.queue[0].piece.events):
+        while stuck.queue and all(event.at < time.time() - _GIVE_UP_SECONDS for event in stuck.queue[0].piece.events):
             expired.append(stuck.queue.popleft())
         if expired:
             _log.warning("Giving up on the events that have waited a week for %s.", path)

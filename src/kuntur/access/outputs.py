@@ -14,8 +14,7 @@ from kuntur.access.tasks import ServeExchange
 from kuntur.eventlog.journal import write_all
 from kuntur.eventlog.writer import sync_folder
 from kuntur.transfer import wire
-from kuntur.transfer.delivery import Delivery, Place, summary
-from kuntur.transfer.files import JobFiles, prefixes, scheme_of
+from kuntur.transfer.delivery import Delivery, output_places, summary
 from kuntur.transfer.records import Fault, File, Record, Talk, fault, read_body
 
 _writers: "WeakValueDictionary[tuple[str, str], threading.Lock]" = WeakValueDictionary()
@@ -31,8 +30,12 @@ def take_outputs(task: ServeExchange, talk: Talk) -> None:
 
 
 def take_checkpoint(task: ServeExchange, talk: Talk) -> None:
-    """A checkpoint replaces the last one whole, or not at all."""
-    coming = task.checkpoint + b".new"
+    take_folder(task, talk, task.checkpoint)
+
+
+def take_folder(task: ServeExchange, talk: Talk, folder: bytes) -> None:
+    """What comes replaces `folder` whole, or not at all."""
+    coming = folder + b".new"
     with _alone(task), Delivery(lambda name: (coming, name), task.job, task.most_bytes) as delivery:
         shutil.rmtree(coming, ignore_errors=True)
         with _noting(delivery.faults, "creating folder", coming):
@@ -42,8 +45,8 @@ def take_checkpoint(task: ServeExchange, talk: Talk) -> None:
             _confirm(talk)
             delivery.commit()
         if not delivery.faults:
-            with _noting(delivery.faults, "replacing folder", task.checkpoint):
-                _replace_folder(coming, task.checkpoint)
+            with _noting(delivery.faults, "replacing folder", folder):
+                _replace_folder(coming, folder)
     _report(delivery.faults, talk)
 
 
@@ -57,28 +60,10 @@ def take_streams(task: ServeExchange, talk: Talk) -> None:
             if isinstance(record, Fault):
                 faults.append(record)
             elif isinstance(record, File) and record.name in files.streamed:
-                path = os.path.join(files.iwd, files.streams[record.name])
+                path = os.path.join(files.iwd, files.output_directory, files.streams[record.name])
                 with _noting(faults, "writing to file", path):
                     faults += filter(None, [_extend(path, record, records, task.most_bytes)])
     _report(faults, talk)
-
-
-def output_places(files: JobFiles) -> Place:
-    listed = None if files.outputs is None else set(map(files.arrival_name, files.outputs))
-
-    def place(name: bytes) -> tuple[bytes, bytes] | None:
-        steps = prefixes(name)
-        if name in files.streams:
-            chosen = name
-        elif len(steps) == 1 if listed is None else b"" in listed or not listed.isdisjoint(steps):
-            chosen = next((step for step in steps if step in files.remaps or step in (listed or ())), b"")
-        else:
-            return None
-        if scheme_of(files.remapped(name)):
-            return None
-        return os.path.join(files.iwd, chosen and files.remapped(chosen)), name[len(chosen) :].lstrip(b"/")
-
-    return place
 
 
 def _extend(path: bytes, header: File, records: Iterator[Record], most_bytes: int) -> Fault | None:

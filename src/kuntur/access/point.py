@@ -40,7 +40,7 @@ class AccessPoint:
         self._door = Door(daemon, uplink, accounts, channels)
         self._files = FileServer(daemon, uplink, accounts, helpers, channels)
         self._logs = Logs(uplink, accounts, helpers)
-        self._farewells = Farewells(daemon, uplink, accounts, helpers, folder)
+        self._farewells = Farewells(daemon, uplink, accounts, helpers, self._logs, folder)
         daemon.on_reconfig(lambda: uplink.send(self._hello()))
 
     async def run(self) -> None:

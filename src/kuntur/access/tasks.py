@@ -13,11 +13,15 @@ class ServeExchange(msgspec.Struct, tag=True):
     files: JobFiles
     job: str
     """cluster.proc.node"""
-    checkpoint: bytes
-    """The folder in the spool."""
+    folder: bytes
+    """The job's, in the spool. It is made when it is first needed."""
     most_bytes: int
     seal_key: bytes
 
+    @property
+    def checkpoint(self) -> bytes:
+        return b"%s/checkpoint.%s" % (self.folder, self.job.rpartition(".")[2].encode())
 
-class RemoveFolders(msgspec.Struct, tag=True):
+
+class FreeSpool(msgspec.Struct, tag=True):
     paths: list[str]

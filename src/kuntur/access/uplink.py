@@ -3,7 +3,7 @@
 import asyncio
 
 from kuntur.protocol.link import Link
-from kuntur.protocol.message import Message, Refusal
+from kuntur.protocol.message import Message, Refusal, Reply, Request
 
 _PATIENCE_SECONDS = 5
 
@@ -22,6 +22,16 @@ class Uplink:
         """Dropped if there is no link: the manager repeats what it has had no answer to."""
         if self._link:
             self._link.send(message)
+
+    async def insist(self, request: Request[Reply], seconds: float) -> Reply:
+        """Ask again whenever the link is lost, unless it stays away for `seconds`."""
+        while True:
+            link = await self.link(seconds)
+            try:
+                return await link.ask(request)
+            except Refusal:
+                if link.is_open:
+                    raise
 
     async def link(self, seconds: float = _PATIENCE_SECONDS) -> Link:
         if self._link and self._link.is_open:

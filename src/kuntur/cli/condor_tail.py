@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import os
-import re
 import socket
 import sys
 import time
 
+from kuntur.cli.condor_version import print_version
 from kuntur.cli.options import Arguments, Command, Option, UsageError
-from kuntur.client.connection import connect
+from kuntur.cli.selecting import NAME, POOL, VERSION, job_id
+from kuntur.client.connection import LocalConnection, connect
 from kuntur.config import load_config
 from kuntur.errors import KunturError
 from kuntur.protocol.files import OpenChannel, ReadTails, Tails
 from kuntur.protocol.frames import HEADER_BYTES, body_length, frame, unframe
 from kuntur.protocol.jobs import QueryJobs, Selection
 from kuntur.protocol.message import Refusal, pack, reply_to
-from kuntur.version import CONDOR_PLATFORM, CONDOR_VERSION
 
 COMMAND = Command(
     "condor_tail",
@@ -29,12 +29,12 @@ COMMAND = Command(
         Option("stdo|ut", "Show standard output too"),
         Option("no-stdout", "Do not show standard output"),
         Option("auto|-retry", "Wait for a job that is not running yet"),
-        Option("n|ame", "The job's access point, which must be this machine's", "NAME"),
-        Option("p|ool", "The job's pool, which must be this machine's", "HOST[:PORT]"),
-        Option("d|ebug", "Has no effect", modifiers=True),
-        Option("v|ersion", "Show the version"),
+        NAME,
+        POOL,
+        VERSION,
     ],
     "condor_tail -follow 40.1",
+    ineffective="d|ebug",
 )
 
 _DEFAULT_BYTES = 1024
@@ -43,10 +43,10 @@ _IDLE, _HELD = 1, 5
 
 
 def _job(arguments: Arguments) -> tuple[int, int]:
-    found = re.fullmatch(r"(\d{1,9})(?:\.(\d{1,9}))?", arguments.words[0]) if arguments.words else None
-    if not found:
+    job = job_id(arguments.words[0]) if arguments.words else None
+    if not job:
         raise UsageError("Name a job first, as in 'condor_tail 40.1'.")
-    return int(found[1]), int(found[2] or 0)
+    return job[0], max(0, job[1])
 
 
 def _request(arguments: Arguments) -> ReadTails:
@@ -69,7 +69,9 @@ def _open_channel(arguments: Arguments, job: tuple[int, int]) -> socket.socket:
     config = load_config()
     was_waiting = False
     while True:
-        connection = connect(config)
+        connection = connect(config, arguments.value("pool"), arguments.value("name"))
+        if not isinstance(connection, LocalConnection):
+            raise KunturError("A job's output is shown only on its access point. Log in there, and leave out -pool.")
         try:
             connection.call(OpenChannel(*job, "tail"))
         except Refusal as refusal:
@@ -101,12 +103,8 @@ def _ask(channel: socket.socket, request: ReadTails) -> Tails | None:
 
 def _tail(arguments: Arguments) -> int:
     if "version" in arguments:
-        print(CONDOR_VERSION, CONDOR_PLATFORM, sep="\n")
-        return 0
+        return print_version()
     job, request = _job(arguments), _request(arguments)
-    for flag in ("name", "pool", "debug"):
-        if flag in arguments:
-            print(f"WARNING: -{flag} has no effect: condor_tail asks this machine's access point.", file=sys.stderr)
     with _open_channel(arguments, job) as channel:
         while tails := _ask(channel, request):
             sys.stdout.buffer.write(b"".join(tail.data for tail in tails.files))

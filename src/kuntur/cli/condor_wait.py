@@ -6,11 +6,11 @@ import re
 import sys
 import time
 
+from kuntur.cli.condor_version import print_version
 from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.errors import KunturError
 from kuntur.eventlog.event import ABORTED, EXECUTE, SUBMIT, TERMINATED
 from kuntur.eventlog.reader import EventLogReader, LoggedEvent
-from kuntur.version import CONDOR_PLATFORM, CONDOR_VERSION
 
 COMMAND = Command(
     "condor_wait",
@@ -122,8 +122,7 @@ def _follow(log: EventLogReader, tally: _Tally, seconds: int | None) -> int:
 
 def _wait(arguments: Arguments) -> int:
     if "version" in arguments:
-        print(CONDOR_VERSION, CONDOR_PLATFORM, sep="\n")
-        return 0
+        return print_version()
     path, job = _log_and_job(arguments)
     tally = _Tally(arguments, job)
     seconds = arguments.integer("wait")

@@ -31,7 +31,7 @@ def _optional(indent: str, fields: WireAd, name: str) -> str:
 
 def _submitted(fields: WireAd) -> str:
     notes = _optional("    ", fields, "LogNotes") + _optional("    ", fields, "UserNotes")
-    return f"Job submitted from host: {line(fields, 'SubmitHost')}\n{notes}"
+    return f"Job submitted from host: {line(fields, 'SubmitHost').lstrip('.')}\n{notes}"
 
 
 def _executing(who: str, fields: WireAd) -> str:

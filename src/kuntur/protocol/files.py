@@ -7,7 +7,9 @@ import msgspec
 from kuntur.classad.wire import WireAd
 from kuntur.protocol.message import Done, Message, Request
 
-Purpose = Literal["inputs", "referenced", "credentials", "outputs", "checkpoint", "stream", "channel"]
+Purpose = Literal[
+    "inputs", "referenced", "credentials", "outputs", "checkpoint", "stream", "channel", "spool", "retrieve"
+]
 
 
 class Exchange(msgspec.Struct):

@@ -16,7 +16,7 @@ import msgspec
 from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
 from kuntur.protocol.files import Exchange
-from kuntur.protocol.message import PROTOCOL_VERSION, Refusal, Refused
+from kuntur.protocol.message import PROTOCOL_VERSION, Refusal
 from kuntur.protocol.work import DialChannel
 from kuntur.transfer import tasks, wire
 from kuntur.transfer.dock import Dock
@@ -25,6 +25,7 @@ from kuntur.transfer.helpers import Helpers
 from kuntur.transfer.line import HelperCrashed, Line, result_of
 from kuntur.transfer.plan import Occasion, Plan
 from kuntur.transfer.plugins import find_plugins
+from kuntur.transfer.records import refusal_in
 from kuntur.transfer.tailing import answer_tails
 from kuntur.transfer.tasks import MANIFEST_VERSION, Manifest, Moved
 from kuntur.transfer.wire import Severed
@@ -55,6 +56,7 @@ class Courier:
         """What a job's Requirements may ask of a slot."""
         return {
             "HasFileTransfer": True,
+            "HasPerFileEncryption": True,
             "HasSelfCheckpointTransfers": True,
             "HasJobTransferPlugins": bool(self._site.plugins),
             "HasFileTransferPluginMethods": ",".join(sorted(self._site.plugins)),
@@ -138,7 +140,9 @@ class Courier:
         if occasion == "eviction" and plan.job_ad.string("WhenToTransferOutput").upper() != "ON_EXIT_OR_EVICT":
             return None
         if occasion in ("checkpoint", "eviction"):
-            return tasks.SendCheckpoint(scratch, files, inputs, is_eviction=occasion == "eviction")
+            ad = plan.job_ad
+            keeps_streams = "SuccessCheckpointExitCode" in ad or not ad.boolean("EraseOutputAndErrorOnRestart", True)
+            return tasks.SendCheckpoint(scratch, files, inputs, occasion == "eviction", keeps_streams)
         has_products = occasion == "exit" and (bool(files.outputs) or (files.outputs is None and _has_files(scratch)))
         if has_products or len(files.streams) > len(files.streamed):
             return tasks.SendOutputs(scratch, files, self._site, inputs, only_streams=occasion == "failure")
@@ -219,17 +223,15 @@ async def _relay_exchange(helper: Line, remote: Line) -> None:
     if kind == wire.OVER:
         kind, payload = await remote.relay_turn(helper)
     if kind == wire.REFUSED:
-        refused = msgspec.msgpack.decode(payload, type=Refused)
-        raise Refusal(refused.reason, refused.code)
+        raise refusal_in(payload)
     if kind != wire.OVER:
         raise Severed(f"a frame of kind {kind} came out of turn")
 
 
 def _has_files(scratch: bytes) -> bool:
     """Whether the helper has anything to look at. The sandbox is the worker's own folder, and only names are read."""
-    with suppress(OSError):  # The helper will say what is wrong.
-        with os.scandir(scratch) as entries:
-            return not all(tasks.is_workers_own(entry.name) for entry in entries)
+    with suppress(OSError), os.scandir(scratch) as entries:  # The helper will say what is wrong.
+        return not all(tasks.is_workers_own(entry.name) for entry in entries)
     return True
 
 

@@ -11,7 +11,7 @@ from functools import partial
 from kuntur.eventlog.journal import write_all
 from kuntur.eventlog.writer import sync_folder
 from kuntur.transfer.failure import OUTPUT_TOO_LARGE
-from kuntur.transfer.files import NULL, is_plain, shown
+from kuntur.transfer.files import NULL, JobFiles, is_plain, prefixes, scheme_of, shown
 from kuntur.transfer.records import Fault, File, Folder, Record, fault, read_body
 
 Place = Callable[[bytes], tuple[bytes, bytes] | None]
@@ -165,6 +165,23 @@ class Delivery:
             self.faults.append(fault("writing to folder", folder, error))
             return False
         return True
+
+
+def output_places(files: JobFiles) -> Place:
+    """What a job's ad lets be written, and where."""
+    listed = None if files.outputs is None else set(map(files.arrival_name, files.outputs))
+    root = os.path.join(files.iwd, files.output_directory)
+
+    def place(name: bytes) -> tuple[bytes, bytes] | None:
+        steps = prefixes(name)
+        is_output = len(steps) == 1 if listed is None else not listed.isdisjoint([b"", *steps])
+        if not (is_output or name in files.streams) or scheme_of(files.remapped(name)):
+            return None
+        chosen = next((step for step in steps if step in files.remaps or step in (listed or ())), b"")
+        chosen = name if name in files.streams else chosen
+        return os.path.join(root, chosen and files.remapped(chosen)), name[len(chosen) :].lstrip(b"/")
+
+    return place
 
 
 def _sync_file_system(path: bytes) -> None:

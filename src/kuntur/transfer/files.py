@@ -12,6 +12,9 @@ from kuntur.classad import ClassAd
 
 STDOUT = b"_condor_stdout"
 STDERR = b"_condor_stderr"
+SPOOLED_LOG = b"_condor_log"
+SPOOLED_LOGS = "/dev/null/spool/"
+"""With a job's id after it, a UserLog that means a log in the spool. No real path begins so."""
 NULL = os.devnull.encode()
 
 _NODE_MARK = "#pArAlLeLnOdE#"
@@ -40,6 +43,8 @@ class JobFiles(msgspec.Struct, omit_defaults=True):
     streamed: list[bytes] = []
     """Those of `streams` that come back while the job runs."""
     remaps: dict[bytes, bytes] = {}
+    output_directory: bytes = b""
+    """Stands in for `iwd` when output is put in place."""
     destination: bytes = b""
     """A URL under which all output goes."""
     preserves_paths: bool = False
@@ -94,14 +99,15 @@ def job_files(ad: ClassAd, node: int = 0, uses_transfer: bool = True) -> JobFile
             files.streamed += [name] if ad.boolean(f"Stream{attribute}") else []
     files.outputs = _listed(text("TransferOutput")) if "TransferOutput" in ad else None
     files.remaps = _remaps(text("TransferOutputRemaps"))
+    files.output_directory = text("OutputDirectory")
     files.destination = text("OutputDestination")
     files.preserves_paths = ad.boolean("PreserveRelativePaths")
     files.checkpoint = _listed(text("TransferCheckpoint")) if "TransferCheckpoint" in ad else None
-    files.has_checkpoints = may_checkpoint(ad)
+    files.has_checkpoints = _may_checkpoint(ad)
     return files
 
 
-def may_checkpoint(ad: ClassAd) -> bool:
+def _may_checkpoint(ad: ClassAd) -> bool:
     is_self_checkpointing = "SuccessCheckpointExitCode" in ad or ad.boolean("WantFTOnCheckpoint")
     return is_self_checkpointing or ad.string("WhenToTransferOutput").upper() == "ON_EXIT_OR_EVICT"
 

@@ -71,7 +71,7 @@ class Helpers:
             ours, theirs = _pair()
             with theirs:
                 command = [sys.executable, "-P", "-m", self._module, str(os.getpid())]
-                self._nursery = subprocess.Popen(command, stdin=theirs, cwd="/", start_new_session=True), ours
+                self._nursery = subprocess.Popen(command, stdin=theirs.fileno(), cwd="/", start_new_session=True), ours
         return self._nursery[1]
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
+from kuntur.protocol.message import Refusal, Refused
 from kuntur.transfer import wire
 from kuntur.transfer.files import shown
 from kuntur.transfer.wire import Severed, Wire
@@ -91,6 +92,8 @@ class Talk:
         kind = wire.DATA
         while kind == wire.DATA:
             kind, payload = self.line.receive()
+            if kind == wire.REFUSED:
+                raise refusal_in(payload)
             if kind not in (wire.DATA, wire.OVER):
                 raise Severed(f"a frame of kind {kind} came out of turn")
             try:
@@ -99,9 +102,18 @@ class Talk:
                 raise Severed(f"a record is malformed: {error}") from None
             yield from records
 
+    def hear_nothing(self) -> None:
+        if any(True for _ in self.listen()):
+            raise Severed("records came that have no place in this exchange")
+
     def _flush(self, kind: int) -> None:
         self.line.send(kind, wire.encode(self._unsent))
         self._unsent, self._unsent_bytes = [], 0
+
+
+def refusal_in(payload: bytes) -> Refusal:
+    refused = msgspec.msgpack.decode(payload, type=Refused)
+    return Refusal(refused.reason, refused.code)
 
 
 def read_body(header: File, records: Iterator[Record], write: Callable[[bytes], object]) -> Fault | None:

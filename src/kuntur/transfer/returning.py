@@ -38,7 +38,7 @@ def send_checkpoint(task: SendCheckpoint, line: Wire) -> Moved:
     found = _products(task.scratch, files, listed, task.manifest)
     if files.checkpoint is None or task.is_eviction:
         found = (each for each in found if not (isinstance(each, Fault) and each.errno == errno.ENOENT))
-    return _send(chain(found, _streams(task.scratch, files.streams)), line, "checkpoint")
+    return _send(chain(found, _streams(task.scratch, files.streams if task.keeps_streams else ())), line, "checkpoint")
 
 
 def send_streams(task: SendStreams, line: Wire) -> Moved:

@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
+from kuntur.transfer.files import JobFiles, last_name, scheme_of
 from kuntur.transfer.records import CHUNK_BYTES, Checksum, Chunk, Fault, File, Folder, Talk, fault
 
 _PROC_DEVICE = os.stat("/proc/self").st_dev
+_PROGRAM_MODE = 0o755
 _LINK_TO_FOLDER = "A symbolic link to a folder is not followed inside a folder; list it by itself"
 
 
@@ -62,6 +64,19 @@ def _entries(folder: bytes, prefix: bytes, skips: Callable[[bytes], bool] | None
                     yield Source(entry.path, os.path.join(prefix, entry.name), status)
     except OSError as error:
         yield fault("reading from folder", folder, error)
+
+
+def input_sources(files: JobFiles) -> Iterator[tuple[Source | Folder | Fault, int | None]]:
+    """A job's inputs but for URLs, each with the mode that it must have, if any.
+
+    Programs come last, so that they can be run even if they are listed as inputs too.
+    """
+    programs = {files.executable, *files.plugins.values()}
+    listed = [(entry, files.arrival_name(entry)) for entry in files.inputs]
+    for entry, name in listed + [(entry, last_name(entry)) for entry in (*files.flat_inputs, files.executable)]:
+        if entry and not scheme_of(entry):
+            for found in walk(os.path.join(files.iwd, entry), name):
+                yield found, _PROGRAM_MODE if entry in programs else None
 
 
 def open_regular(path: bytes) -> tuple[int, os.stat_result]:

@@ -63,6 +63,7 @@ class SendOutputs(_SandboxTask):
 class SendCheckpoint(_SandboxTask):
     manifest: Manifest
     is_eviction: bool
+    keeps_streams: bool
 
 
 class SendStreams(_SandboxTask):

@@ -1,0 +1,13 @@
+import pytest
+from harness.files import in_new_folder, running_pool
+
+
+@pytest.fixture(scope="package")
+def shared_pool():
+    yield from running_pool()
+
+
+@pytest.fixture
+def pool(shared_pool):
+    """A pool that is running already."""
+    return in_new_folder(shared_pool)
