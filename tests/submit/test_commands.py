@@ -1,6 +1,7 @@
 import os
 import signal
 import subprocess
+import time
 
 import pytest
 from harness.pool import USER_A, until
@@ -88,3 +89,21 @@ def test_condor_run_that_is_stopped_leaves_no_job_and_no_file(pool):
     assert done.returncode == 128 + signal.SIGTERM
     until(lambda: not pool.lines("condor_q", "-af", "Owner"), "an empty queue")
     assert list(pool.work.iterdir()) == []
+
+
+def test_a_deferred_job_starts_no_sooner_than_its_time(pool):
+    pool.start()
+    start = int(time.time()) + 4
+    deferral = f"deferral_time = {start}\ndeferral_window = 600\ndeferral_prep_time = 1\n+ScheddInterval = 1"
+    job = pool.submit(f"shell = date +%s\noutput = began\n{deferral}\nqueue")
+    assert pool.finished(job, "ExitCode") == ["0"]
+    assert int(pool.read("began")) >= start
+
+
+def test_a_spooled_job_runs_after_its_input_is_gone(pool):
+    words = pool.start().write("words", "pear\n")
+    job = pool.submit("shell = grep pear words\ntransfer_input_files = words\nrequirements = MY.Go\nqueue", "-spool")
+    words.unlink()
+    pool.run("condor_qedit", job, "Go", "true")
+    pool.reaches(job, "4")
+    assert pool.queued(job, "ExitCode") == ["0"]

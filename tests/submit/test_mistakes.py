@@ -26,6 +26,8 @@ from kuntur.submit.check import check_submit_file
         ("output = out.$(Proces)", "$(Process)"),
         ("output = absent/out", "does not exist"),
         ("notification = Error", "no effect"),
+        ("transfer_executable = NO", "transfer_executable = false"),
+        ("getenv = yes", "getenv = true"),
         ("machine_count = 4", "request_cpus"),
         ("gpus_minimum_memory = 4 GB", "request_gpus = 1"),
     ],
@@ -103,6 +105,18 @@ def test_a_script_with_crlf_is_refused_and_one_without_a_first_line_is_advised_o
     assert "CRLF" in desk.findings[0].problem
     desk.job("executable = bare")
     assert "#!" in desk.findings[0].problem
+
+
+@pytest.mark.parametrize(("row", "said"), [("Ana;1", "semicolons"), ('"Ana","1"', "quotes"), ("Ana , 1", "blank")])
+def test_a_row_from_a_spreadsheet_earns_advice(desk, row, said):
+    desk.jobs(f"queue name, n from (\nBo, 2\nCy 3\nDi\n{row}\n)")
+    (finding,) = desk.findings
+    assert repr(row) in finding.problem
+    assert said in finding.problem
+
+
+def test_a_nul_in_a_description_given_as_text_is_refused(desk):
+    assert "NUL" in desk.error("executable = a\0\nqueue").problem
 
 
 def rank(terms):

@@ -41,7 +41,7 @@ COMMAND = Command(
         Option("u|nused", "Switch the advice on unused lines off, or on"),
         Option("n|ame", "The access point whose queue takes the jobs", "NAME"),
         Option("po|ol", "The pool's manager", "HOST"),
-        Option("s|pool", "Accepted, but files are read and written where they are"),
+        Option("s|pool", "Copy the inputs to the access point, which keeps the outputs"),
         Option("r|emote", "As -name with -spool", "NAME"),
         Option("cap|abilities", "Describe the site's own commands and templates", modifiers=True),
     ],
@@ -61,8 +61,6 @@ def _action(arguments: Arguments) -> int:
         for knob in ("EXTENDED_SUBMIT_COMMANDS", "SUBMIT_TEMPLATE_NAMES"):
             print(f"{knob} = {config.string(knob)}")
         return 0
-    if arguments.every("spool", "remote"):
-        _warn("Kuntur does not spool. Leave the job's files in place until it ends; its output arrives beside them.")
     description = _description(arguments)
     try:
         is_trial = "dry-run" in arguments or "dump" in arguments
@@ -166,7 +164,13 @@ def _submit(arguments: Arguments, config: Config, description: Description) -> d
     plans: Iterable[ClusterPlan] = _plans(arguments, config, description, lambda: session.new_cluster(name or ""))
     if is_verbose := _is_verbose(arguments):
         plans = [ClusterPlan(plan.cluster, plan.ad, list(plan.procs)) for plan in plans]
-    counts, warnings = session.submit((plan.cluster, plan.ad, plan.procs) for plan in plans)
+    clusters = ((plan.cluster, plan.ad, plan.procs) for plan in plans)
+    if arguments.every("spool", "remote"):
+        from kuntur.cli.spooling import submit_spooled
+
+        counts, warnings = submit_spooled(session, clusters)
+    else:
+        counts, warnings = session.submit(clusters)
     for warning in warnings:
         _warn(warning)
     if is_verbose:

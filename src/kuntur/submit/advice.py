@@ -13,7 +13,7 @@ from kuntur.submit.steps.requirements import slot_attributes
 from kuntur.submit.steps.resources import NOT_RESOURCES, meant_request, own_resources
 
 _SMALL_REQUESTS = (("request_memory", "MB", 64), ("request_disk", "KB", 1024))
-_AS_KUNTUR_DOES = {"notification": "never", "run_as_owner": "true", "want_job_networking": "true"}
+_AS_KUNTUR_DOES = {"notification": "never", "want_job_networking": "true"}
 _OF_GRID_SITES = ("HAS_SINGULARITY",)
 _MISREMEMBERED = {**NOT_RESOURCES, "num_retries": "max_retries", "retries": "max_retries", "memory": "request_memory"}
 _COUNTERS = ("Process", "ProcId", "Cluster", "ClusterId")
@@ -26,6 +26,7 @@ def review_job(job: Job) -> None:
         if command and job.text(name):
             _support(job, name, command)
             _stray_characters(job, name, command)
+    _words_for_truth(job)
     _requests(job)
     _quotes_in_old_arguments(job)
     if job.context.check_files and not job.context.dry_run:
@@ -60,6 +61,14 @@ def _stray_characters(job: Job, name: str, command: Command) -> None:
     if re.search(r"\s#(\s|$)", text) and not text.endswith('"'):
         problem = f"The # in {job.written(name)} starts no comment: all that follows it is part of the value."
         job.advise(name, problem, "Move the comment to a line of its own.")
+
+
+def _words_for_truth(job: Job) -> None:
+    """Other commands refuse these words, but these two take them to mean something else."""
+    for command, words, meant in (("transfer_executable", ("no", "0"), "false"), ("getenv", ("yes",), "true")):
+        text = job.text(command) or ""
+        if text.lower() in words:
+            job.advise(command, f"{command} = {text} does not mean {meant}.", f"Write: {command} = {meant}")
 
 
 def _requests(job: Job) -> None:

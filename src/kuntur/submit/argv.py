@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _BARE_WORD = re.compile(r"[^ \t\r\n]+")
 _WORD = re.compile(r"(?:[^ \t\r\n']+|'[^']*')+")
-_QUOTED_PART = re.compile(r"'((?:[^']|'')*+)'")
+_QUOTED_PART = re.compile(r"'((?>(?:[^']|'')*))'")
 _NEEDS_QUOTES = re.compile(r"[ \t\r\n']+")
 
 

@@ -99,6 +99,9 @@ _OWN_STEP = (
     ("SubmitAllowDuplicateMatches submit_allow_duplicate_matches", "boolean", "", "Let a file match twice."),
     ("SubmitWarnDuplicateMatches submit_warn_duplicate_matches", "boolean", "", "Warn if a file matches twice."),
     ("SubmitMatchDirectories submit_match_directories", "string", "", "Whether folders match: yes, no or only."),
+    ("public_input_files PublicInputFiles", "list", "PublicInputFiles", "More inputs, sent like the others."),
+    ("cron_window CronWindow deferral_window DeferralWindow", "expression", "DeferralWindow", "How late it may start."),
+    ("cron_prep_time CronPrepTime deferral_prep_time DeferralPrepTime", "expression", "DeferralPrepTime", "Lead time."),
 )
 
 _PLAIN = (
@@ -130,7 +133,6 @@ _PLAIN = (
     ("hold_kill_sig", "signal", "HoldKillSig", "The signal sent on a hold."),
     ("kill_sig_timeout", "integer", "KillSigTimeout", "An older form of job_max_vacate_time."),
     ("job_max_vacate_time", "expression", "JobMaxVacateTime", "Seconds from the stop signal to SIGKILL."),
-    ("want_graceful_removal", "expression", "WantGracefulRemoval", "Give the job time to stop when it is removed."),
     ("max_job_retirement_time", "expression", "MaxJobRetirementTime", "Most seconds of grace before preemption."),
     ("job_lease_duration", "expression", "JobLeaseDuration", "Seconds that the job runs on while out of touch."),
     ("checkpoint_exit_code", "integer", "SuccessCheckpointExitCode", "The exit code that means a checkpoint."),
@@ -141,16 +143,18 @@ _PLAIN = (
     ("cuda_version", "string", "CUDAVersion", "The CUDA release that the worker's driver must support."),
     ("max_transfer_input_mb", "expression", "MaxTransferInputMB", "Most MB of input before the job is held."),
     ("max_transfer_output_mb", "expression", "MaxTransferOutputMB", "Most MB of output before the job is held."),
-    ("output_directory", "path", "OutputDirectory", "A folder for all the output."),
-    ("want_io_proxy", "boolean", "WantIOProxy", "Let the job use condor_chirp."),
     ("core_size", "integer", "CoreSize", "The largest core dump, in bytes."),
-    ("stack_size", "expression", "StackSize", "The job's stack limit."),
     ("log_xml", "boolean", "UserLogUseXML", "Write the event log as XML."),
-    ("job_ad_information_attrs", "string", "JobAdInformationAttrs", "Attributes to log after each event."),
-    ("ulog_execute_attrs", "string", "UserLogExecuteEventAttrs", "Slot attributes for the execute event."),
     ("job_machine_attrs", "string", "JobMachineAttrs", "Slot attributes to copy into the job's ad."),
     ("job_machine_attrs_history_length", "count", "JobMachineAttrsHistoryLength", "How many attempts' are kept."),
     ("erase_output_and_error_on_restart", "boolean", "EraseOutputAndErrorOnRestart", "Empty both at a restart."),
+    ("output_destination", "string", "OutputDestination", "A URL for all the output."),
+    ("transfer_plugins", "string", "TransferPlugins", "The job's own programs for URL schemes."),
+    ("run_as_owner", "boolean", "RunAsOwner", "Run under the submitter's account."),
+    ("deferral_time", "expression", "DeferralTime", "The time at which the job starts."),
+    ("output_directory", "path", "OutputDirectory", "A folder for all the output."),
+    ("encrypt_input_files", "string", "EncryptInputFiles", "Inputs to encrypt on the way."),
+    ("encrypt_output_files", "string", "EncryptOutputFiles", "Outputs to encrypt on the way."),
 )
 
 _OWN_STEP_WITHOUT_EFFECT = (
@@ -158,16 +162,12 @@ _OWN_STEP_WITHOUT_EFFECT = (
     ("stream_input StreamIn", "boolean", "StreamIn", "Send standard input as it is read."),
     ("copy_to_spool CopyToSpool", "boolean", "", "Keep a copy of the program from the time of submission."),
     ("rendezvousdir rendezvous_dir rendezvousdirectory", "path", "", "A folder for authentication over NFS."),
-    ("cron_window CronWindow deferral_window DeferralWindow", "expression", "DeferralWindow", "Seconds of lateness."),
-    ("cron_prep_time CronPrepTime deferral_prep_time DeferralPrepTime", "expression", "DeferralPrepTime", "Lead time."),
     ("container_service_names ContainerServiceNames", "list", "ContainerServiceNames", "A container's services."),
     ("*_container_port", "integer", "*_ContainerPort", "The port of one such service."),
     ("*_oauth_permissions*", "string", "", "The scopes of an OAuth token."),
     ("*_oauth_resource*", "string", "", "The audience of an OAuth token."),
     ("*_oauth_options*", "string", "", "Further options of an OAuth token."),
     ("remote_universe Remote_JobUniverse", "string", "Remote_JobUniverse", "The universe in the next pool."),
-    ("interactive_executable", "string", "Cmd", "The program that keeps an interactive job alive."),
-    ("interactive_args", "string", "Arguments", "Its arguments."),
 )
 
 _PLAIN_WITHOUT_EFFECT = (
@@ -181,14 +181,11 @@ _PLAIN_WITHOUT_EFFECT = (
     ("manifest", "boolean", "ManifestDesired", "Record the sandbox and the environment."),
     ("manifest_dir", "string", "ManifestDir", "Where that record goes."),
     ("load_profile", "boolean", "LoadProfile", "On Windows, load the account's profile."),
-    ("run_as_owner", "boolean", "RunAsOwner", "Run under the submitter's account."),
     ("remote_initialdir", "string", "RemoteIwd", "The working folder on the worker."),
     ("remote_grid_resource", "string", "Remote_GridResource", "The grid resource in the next pool."),
     ("skip_if_dataflow", "boolean", "SkipIfDataflow", "Skip the job if its outputs are newer than its inputs."),
     ("noop_job_exit_code", "expression", "NoopJobExitCode", "The exit code of a job that is not run."),
     ("noop_job_exit_signal", "expression", "NoopJobExitSignal", "The signal of a job that is not run."),
-    ("encrypt_input_files", "string", "EncryptInputFiles", "Inputs to encrypt on the way."),
-    ("encrypt_output_files", "string", "EncryptOutputFiles", "Outputs to encrypt on the way."),
     ("dont_encrypt_input_files", "string", "DontEncryptInputFiles", "Inputs to send in the clear."),
     ("dont_encrypt_output_files", "string", "DontEncryptOutputFiles", "Outputs to send in the clear."),
     ("delegate_job_gsi_credentials_lifetime", "integer", "DelegateJobGSICredentialsLifetime", "A proxy copy's life."),
@@ -213,19 +210,22 @@ _PLAIN_WITHOUT_EFFECT = (
     ("compress_files", "string", "CompressFiles", "Of the former standard universe: files to compress."),
     ("append_files", "string", "AppendFiles", "Of the former standard universe: files to append to."),
     ("local_files", "string", "LocalFiles", "Of the former standard universe: files on the worker."),
+    ("want_graceful_removal", "expression", "WantGracefulRemoval", "Give the job time to stop when it is removed."),
+    ("want_io_proxy", "boolean", "WantIOProxy", "Let the job use condor_chirp."),
+    ("stack_size", "expression", "StackSize", "The job's stack limit."),
+    ("job_ad_information_attrs", "string", "JobAdInformationAttrs", "Attributes to log after each event."),
+    ("ulog_execute_attrs", "string", "UserLogExecuteEventAttrs", "Slot attributes for the execute event."),
 )
 
 _OWN_STEP_REFUSED = (
     ("docker_image DockerImage", "label", "DockerImage", "The Docker image to run in."),
     ("container_image ContainerImage", "label", "ContainerImage", "The container image to run in."),
     ("use_oauth_services UseOAuthServices", "list", "OAuthServicesNeeded", "Tokens to get from a credential daemon."),
-    ("public_input_files PublicInputFiles", "list", "PublicInputFiles", "Inputs to send through a web cache."),
     ("WantParallelScheduling", "boolean", "WantParallelScheduling", "Start a vanilla job on several nodes."),
     ("tool_daemon_arguments tool_daemon_args ToolDaemonArgs", "string", "ToolDaemonArguments", "The tool's arguments."),
 )
 
 _PLAIN_REFUSED = (
-    ("deferral_time", "expression", "DeferralTime", "The time at which the job starts."),
     ("cron_minute", "string", "CronMinute", "The minutes of a repeating start."),
     ("cron_hour", "string", "CronHour", "The hours of a repeating start."),
     ("cron_day_of_month", "string", "CronDayOfMonth", "The dates of a repeating start."),
@@ -234,9 +234,7 @@ _PLAIN_REFUSED = (
     ("noop_job", "expression", "IsNoopJob", "If true, the job finishes without running."),
     ("encrypt_execute_directory", "boolean", "EncryptExecuteDirectory", "Encrypt the sandbox on disk."),
     ("primary_unix_group", "string", "PrimaryUnixGroup", "The group that the job runs under."),
-    ("output_destination", "string", "OutputDestination", "A URL for all the output."),
     ("checkpoint_destination", "string", "CheckpointDestination", "A URL for checkpoints."),
-    ("transfer_plugins", "string", "TransferPlugins", "The job's own programs for URL schemes."),
     ("aws_access_key_id_file s3_access_key_id_file gs_access_key_id_file", "string", "EC2AccessKeyId", "A key's id."),
     (
         "aws_secret_access_key_file s3_secret_access_key_file gs_secret_access_key_file",

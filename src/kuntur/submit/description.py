@@ -41,6 +41,8 @@ class Description:
     def __init__(
         self, text: str, file: str, before: Sequence[str], after: Sequence[str], queue: str | None, submit_file: str
     ) -> None:
+        if any("\0" in part for part in (text, queue or "", *before, *after)):
+            raise InputError(file, 0, "It holds a NUL character.", "Remove it.")
         self.text = text
         self.file = file
         self.before = before

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _UNIT_SEPARATOR = "\x1f"
 _MOST_COLUMNS = 1000
+_ROWS_REVIEWED = 1000
 
 
 def load_items(statement: QueueStatement, following: Lines | None, job: Job) -> list[str] | None:
@@ -34,7 +35,9 @@ def load_items(statement: QueueStatement, following: Lines | None, job: Job) -> 
     else:
         return None
     if statement.mode == "from":
-        return _below_header(statement, rows)
+        rows = _below_header(statement, rows)
+        _advise_on_rows(statement, rows[:_ROWS_REVIEWED], job)
+        return rows
     words = [word for row in rows for word in values.words(row)]
     if statement.mode == "in":
         return words
@@ -99,6 +102,24 @@ def row_splitter(statement: QueueStatement, columns: int) -> Callable[[str], lis
         return parts + [""] * (columns - len(parts))
 
     return split
+
+
+def _advise_on_rows(statement: QueueStatement, rows: list[str], job: Job) -> None:
+    """Rows as a spreadsheet saves them are not cut as a spreadsheet would cut them."""
+    if len(statement.variables) < 2:
+        return
+    split = row_splitter(statement, len(statement.variables))
+    for row in rows:
+        first, second, *_ = split(row)
+        if ";" in first and not second:
+            problem, remedy = "is not cut at its semicolons", "Use commas, or write: from table(csv,sep=;)"
+        elif first.startswith('"') and (first.count('"') % 2 or '","' in row):
+            problem, remedy = "keeps its quotes, which group nothing", "Remove them; with table(csv) only commas cut."
+        elif statement.table.splits_at_blanks and row[len(first) :].lstrip(" \t")[:1] == "," != row[len(first)]:
+            problem, remedy = "is cut at both the blank and the comma after it", "Remove the blank before the comma."
+        else:
+            continue
+        job.advise("queue", f"The row {values.excerpt(row)!r} {problem}.", remedy)
 
 
 def _matches(patterns: list[str], kind: str, job: Job) -> list[str]:

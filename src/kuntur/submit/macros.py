@@ -8,6 +8,7 @@ import time
 from kuntur.config.macros import Expander
 from kuntur.config.reader import Definition
 from kuntur.config.syntax import MAX_VALUE_LENGTH, MacroError, template_of
+from kuntur.submit.commands import command_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ class Macros:
         self.for_reader = Expander(self._raw, context.environ, context.cwd)
         self._for_jobs = Expander(self._raw, context.environ, context.cwd)
         self._config = context.config
+        self._commands: dict[str, None] = {}
         self._variables: dict[str, int] = {}
         self._statement = (file, 0)
         year, month, day = time.strftime("%Y %m %d", time.localtime(context.now)).split()
@@ -52,7 +54,10 @@ class Macros:
         self._built_in |= {"submit_file": submit_file, "node": ""}
 
     def define(self, definition: Definition) -> None:
-        self.definitions[definition.name.lower().removeprefix("submit.")] = definition
+        key = definition.name.lower().removeprefix("submit.")
+        self.definitions[key] = definition
+        if key.startswith("my.") or command_for(key):
+            self._commands[key] = None
 
     def set_cluster(self, cluster: int) -> None:
         self._built_in["cluster"] = self._built_in["clusterid"] = str(cluster)
@@ -72,7 +77,8 @@ class Macros:
         self._variables = {}
 
     def names(self) -> list[str]:
-        return list(self.definitions | self._variables)
+        """The commands and attributes that are set, and the queue statement's variables, which may be either."""
+        return list(self._commands | dict.fromkeys(self._variables))
 
     def written(self, *spellings: str) -> str | None:
         return next((self.definitions[key].name for key in spellings if key in self.definitions), None)

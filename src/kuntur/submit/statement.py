@@ -72,7 +72,8 @@ class QueueStatement:
         self.count = _count(text.strip())
 
     def _after_options(self, text: str) -> str:
-        while option := _OPTION.match(text):
+        at = 0
+        while option := _OPTION.match(text, at):
             kind, table, table_options, brackets = option.groups()
             if brackets:
                 self.slice = _slice(brackets)
@@ -82,8 +83,8 @@ class QueueStatement:
                 self.table.choose(table_options or "")
             else:
                 self.kind = kind.lower()
-            text = text[option.end() :]
-        return text
+            at = option.end()
+        return text[at:]
 
     def _before_variables(self, text: str) -> str:
         """Take the variables from the end of `text`, and give back the count before them."""

@@ -12,7 +12,7 @@ MB = 1024 * KB
 CURLY_QUOTES = "\u201c\u201d\u2018\u2019"
 """The last is also an apostrophe."""
 
-_SIZE = re.compile(r"\s*([-+]?[0-9]{1,18}(?:\.[0-9]*)?|\.[0-9]+)\s*(?:([kmgt])b?)?\s*", re.IGNORECASE | re.ASCII)
+_SIZE = re.compile(r"\s*+([-+]?[0-9]{1,18}(?:\.[0-9]*+)?|\.[0-9]++)\s*+(?:([kmgt])b?)?\s*+", re.IGNORECASE | re.ASCII)
 _UNITS = {"k": KB, "m": MB, "g": 1024 * MB, "t": MB * MB}
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*(?=://.)")
 

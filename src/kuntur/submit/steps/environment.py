@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
+from kuntur.classad.wire import WireValue
 from kuntur.submit import argv, values
 from kuntur.submit.job import Job
 from kuntur.submit.steps.program import quoted, quoted_words
@@ -14,8 +17,9 @@ def environment(job: Job) -> None:
         return
     if command == "environment2" and job.text("environment") and not job.boolean("allow_environment_v1"):
         raise job.error(command, "environment and environment2 are both set.", "Keep one.")
-    written = _inherited(job) | (_written(job, command, text) if text else {})
-    variables = _copied(job, fits_old_syntax=bool(text) and command == "environment") | written
+    inherited = _inherited(job.shared.get("environment"), job.shared.get("env"))
+    variables = inherited | (_written(job, command, text) if text else {})
+    variables |= _copied(job, variables, fits_old_syntax=bool(text) and command == "environment")
     entries = [name if value is None else f"{name}={value}" for name, value in sorted(variables.items())]
     wants_old = command == "environment" and not (job.text("env") or '"').startswith('"')
     if wants_old or job.has("Env"):
@@ -25,9 +29,9 @@ def environment(job: Job) -> None:
         job.set("Environment", argv.join_new(entries))
 
 
-def _inherited(job: Job) -> dict[str, str | None]:
+@lru_cache(1)
+def _inherited(new: WireValue | None, old: WireValue | None) -> dict[str, str | None]:
     """Later jobs of a submission add to the variables of its first."""
-    new, old = job.shared.get("environment"), job.shared.get("env")
     if isinstance(new, str) and new.count("'") % 2 == 0:
         return _variables(argv.split_new(new))
     return _variables(argv.split_old_environment(old)) if isinstance(old, str) else {}
@@ -87,7 +91,7 @@ def _without_quotes(entry: str) -> str:
     return f"{name}={value[1:-1]}" if len(value) > 1 and value[0] == value[-1] in "'\"" else entry
 
 
-def _copied(job: Job, fits_old_syntax: bool) -> dict[str, str | None]:
+def _copied(job: Job, taken: dict[str, str | None], fits_old_syntax: bool) -> dict[str, str | None]:
     wanted = job.text("getenv")
     everything = values.truth(wanted or "false")
     if wanted is None or everything is False:
@@ -100,7 +104,8 @@ def _copied(job: Job, fits_old_syntax: bool) -> dict[str, str | None]:
     return {
         name: value
         for name, value in job.context.environ.items()
-        if _travels(name + value, fits_old_syntax)
+        if name not in taken
+        and _travels(name + value, fits_old_syntax)
         and not (barred and _matches(name, barred))
         and (not allowed or _matches(name, allowed))
     }
