@@ -40,7 +40,7 @@ def _support(job: Job, name: str, command: Command) -> None:
         job.advise(name, "machine_count has no effect outside the parallel universe.", "For cores, use request_cpus.")
     if command.support == HONOURED or text == _AS_KUNTUR_DOES.get(command.name, "false"):
         return
-    if "_oauth_" in name and job.text("use_oauth_services"):
+    if command.name.startswith("*_oauth_") and job.text("use_oauth_services"):
         return
     if job.universe not in RUNNABLE_UNIVERSES or (job.container and command.name.startswith(("docker", "container"))):
         return  # The universe has been refused, which says it all.

@@ -38,6 +38,10 @@ def choose_universe(job: Job) -> None:
     job.macros.set_node({"parallel": "#pArAlLeLnOdE#", "mpi": "#MpInOdE#"}.get(name, ""))
     if name not in RUNNABLE_UNIVERSES:
         job.refuse("universe", f"Kuntur cannot run the {name} universe.", _choices())
+    elif job.container and job.container not in RUNNABLE_UNIVERSES:
+        command = "docker_image" if docker_image else "container_image"
+        problem = f"{command} puts the job in the container universe, which Kuntur cannot run."
+        job.refuse(command, problem, "Remove the line, or start the container from the job's own script.")
 
 
 def _universe_name(job: Job, command: str, text: str) -> str:
