@@ -2,7 +2,7 @@ import pytest
 from harness.files import in_new_folder, running_pool
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def shared_pool():
     yield from running_pool()
 

@@ -9,7 +9,7 @@ echo "$1" > "$2"
 """
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def shared_pool():
     yield from running_pool(lambda pool: f"FILETRANSFER_PLUGINS = {pool.write('echo_plugin', PLUGIN, 'root')}\n")
 

@@ -135,7 +135,8 @@ class Door:
 async def _hear_greeting(reader: asyncio.StreamReader) -> None:
     async with asyncio.timeout(_STALL_SECONDS):
         length = body_length(await reader.readexactly(HEADER_BYTES))
-        greeting = unpack(unframe(await reader.readexactly(length))) if length <= _GREETING_BYTES else None
+        packed = unframe(await reader.readexactly(length)) if length <= _GREETING_BYTES else None
+    greeting = unpack(packed) if packed and packed[0] == Greeting.__name__ else None
     if not isinstance(greeting, Greeting):
         raise Refusal("A connection must open with a greeting.")
     if greeting.version != PROTOCOL_VERSION:

@@ -136,6 +136,8 @@ class FileServer:
         status = grant.job.get("JobStatus"), grant.job.get("HoldReasonCode")
         if exchange.purpose == "spool" and status != (HELD, SPOOLING_INPUT):
             raise Refusal("The job is not waiting for its input to be spooled.", "denied")
+        if exchange.purpose == "chirp" and not ClassAd.from_wire(grant.job).boolean("WantIOProxy"):
+            raise Refusal("The job has no want_io_proxy.", "denied")
         return grant
 
     async def _serve(self, exchange: Exchange, permit: _Permit, worker: Line) -> None:
@@ -147,7 +149,7 @@ class FileServer:
         throttle = self._throttles.get(purpose)
         # A repeat ends the try before it, whose connection may be dead without our knowing.
         key = permit.job, purpose
-        if earlier := self._writing.get(key):
+        if purpose != "chirp" and (earlier := self._writing.get(key)):
             earlier.close()
         self._writing[key] = worker
         try:

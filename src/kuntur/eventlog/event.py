@@ -9,6 +9,7 @@ EXECUTE = 1
 EVICTED = 4
 TERMINATED = 5
 IMAGE_SIZE = 6
+GENERIC = 8
 ABORTED = 9
 SUSPENDED = 10
 UNSUSPENDED = 11
@@ -27,6 +28,7 @@ class Event(msgspec.Struct, array_like=True, gc=False):
         CumulativeRemoteUserCpu, CumulativeRemoteSysCpu, RunBytesSent, RunBytesReceived, BytesSent, BytesRecvd,
         TimeExecute, TimeSlotBusy; Resources, a comma-separated list, and for each X in it X, RequestX and XUsage.
     IMAGE_SIZE: ImageSize, MemoryUsage, ResidentSetSize.
+    GENERIC: Info.
     ABORTED, RELEASED: Reason.
     HELD: HoldReason, HoldReasonCode, HoldReasonSubCode.
     NODE_EXECUTE, NODE_TERMINATED: as EXECUTE and TERMINATED, with Node.

@@ -15,6 +15,7 @@ _KINDS = {
     codes.EVICTED: ("JobEvictedEvent", "Reason ReasonCode"),
     codes.TERMINATED: ("JobTerminatedEvent", ""),
     codes.IMAGE_SIZE: ("JobImageSizeEvent", "MemoryUsage ResidentSetSize"),
+    codes.GENERIC: ("GenericEvent", "Info"),
     codes.ABORTED: ("JobAbortedEvent", "Reason"),
     codes.SUSPENDED: ("JobSuspendedEvent", ""),
     codes.UNSUSPENDED: ("JobUnsuspendedEvent", ""),

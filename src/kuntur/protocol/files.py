@@ -8,7 +8,7 @@ from kuntur.classad.wire import WireAd
 from kuntur.protocol.message import Done, Message, Request
 
 Purpose = Literal[
-    "inputs", "referenced", "credentials", "outputs", "checkpoint", "stream", "channel", "spool", "retrieve"
+    "inputs", "referenced", "credentials", "outputs", "checkpoint", "stream", "channel", "spool", "retrieve", "chirp"
 ]
 
 

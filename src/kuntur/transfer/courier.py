@@ -8,14 +8,14 @@ import os
 import random
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, cast
 from weakref import WeakKeyDictionary
 
 import msgspec
 
 from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
-from kuntur.protocol.files import Exchange
+from kuntur.protocol.files import Exchange, Purpose
 from kuntur.protocol.message import PROTOCOL_VERSION, Refusal
 from kuntur.protocol.work import DialChannel
 from kuntur.transfer import tasks, wire
@@ -32,8 +32,6 @@ from kuntur.transfer.wire import Severed
 
 if TYPE_CHECKING:
     from kuntur.daemon import Daemon
-
-T = TypeVar("T")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 10.0
 _STREAM_SECONDS = 0.5
@@ -115,6 +113,13 @@ class Courier:
         except Severed as error:
             raise ConnectionError(f"The access point at {plan.start.files_at} cannot be reached: {error}.") from None
         return line.reader, line.writer
+
+    async def relay(self, plan: Plan, purpose: Purpose, local: Line) -> None:
+        """One exchange between `local`, which speaks first, and the access point. Raises Severed or Refusal."""
+        start = plan.start
+        async with self._dock.line(start.files_at) as remote:
+            await remote.send(wire.OPEN, wire.encode(Exchange(PROTOCOL_VERSION, purpose, start.attempt, start.ticket)))
+            await _relay_exchange(local, remote)
 
     async def serve_tail(self, plan: Plan, dial: DialChannel) -> None:
         try:
@@ -203,16 +208,10 @@ class Courier:
             pause = min(1.5 * pause, _LONGEST_PAUSE)
 
     async def _perform(self, plan: Plan, task: msgspec.Struct) -> Moved:
-        start = plan.start
         async with self._helpers.line(plan.account) as helper:
             await helper.send(wire.TASK, wire.encode(task))
             while (frame := await helper.receive())[0] == wire.OPEN:
-                opening = {"version": PROTOCOL_VERSION, "purpose": frame[1].decode()}
-                async with self._dock.line(start.files_at) as remote:
-                    await remote.send(
-                        wire.OPEN, wire.encode(opening | {"attempt": start.attempt, "ticket": start.ticket})
-                    )
-                    await _relay_exchange(helper, remote)
+                await self.relay(plan, cast(Purpose, frame[1].decode()), helper)
             return result_of(*frame, Moved)
 
 
