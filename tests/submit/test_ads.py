@@ -53,6 +53,7 @@ SLOT = {"Arch": "X86_64", "OpSys": "LINUX", "Disk": 10**7, "Memory": 4096, "Cpus
         ("max_materialize = 7", "JobMaterializeLimit", "7"),
         ("initialdir = /tmp\nscitokens_file = token", "ScitokensFile", '"/tmp/token"'),
         ("universe = parallel\nmachine_count = 3\noutput = o.$(Node)", "Out", '"o.#pArAlLeLnOdE#"'),
+        ("universe = parallel\nmachine_count = 3\nrequest_cpus = 4", "RequestCpus", "4"),
         ("container_image = images/a.sif", "TransferInput", '"images/a.sif"'),
         ("universe = docker\ndocker_image = debian", "WantDocker", "true"),
         ("universe = java\narguments = Main", "Cmd", '"java"'),

@@ -48,3 +48,11 @@ def test_jobs_of_one_cluster_may_use_different_syntaxes(desk):
 def test_a_job_gets_the_variables_that_its_file_gives(desk, line, variables):
     desk.environ = {"HOME": "/home/ada", "PATH": "/bin", "PAGER": "less", "LINES": "a\nb", "BYTES": "\udcff"}
     assert job_environment(desk.job(line)) == variables
+
+
+def test_kuntur_as_the_executable_is_the_workers_own(desk):
+    jobs = desk.jobs('executable = kuntur\nqueue arguments from (\n"mpirun \'a b\'"\nmpirun c\nmpirun d\n"e"\n)')
+    assert {(job["Cmd"], job["TransferExecutable"]) for job in jobs} == {("/usr/bin/env", False)}
+    words = [["mpirun", "a b"], ["mpirun", "c"], ["mpirun", "d"], ["e"]]
+    assert [job_arguments(job) for job in jobs] == [["kuntur", *rest] for rest in words]
+    assert desk.column("executable = kuntur\narguments = mpirun a\nqueue 3", "Args") == ["kuntur mpirun a"] * 3

@@ -7,11 +7,12 @@ import os
 from kuntur.submit import argv, values
 from kuntur.submit.job import Job
 
-RUNNABLE_UNIVERSES = ("vanilla", "local", "scheduler")
+RUNNABLE_UNIVERSES = ("vanilla", "local", "scheduler", "parallel")
 
 UNIVERSES = {"vanilla": 5, "scheduler": 7, "mpi": 8, "grid": 9, "java": 10, "parallel": 11, "local": 12, "vm": 13}
 _BY_NUMBER = {str(number): name for name, number in UNIVERSES.items()}
 _CONTAINERS = ("docker", "container")
+_KUNTUR = "kuntur"
 _CLOUDS = ("ec2", "gce", "azure")
 
 
@@ -81,7 +82,12 @@ def executable(job: Job) -> None:
     if not name and not job.container:
         raise job.error("executable", "The job has no executable.", "Add a line such as: executable = my_program")
     is_only_a_label = not name or job.universe == "vm" or grid_type(job) in _CLOUDS
-    if is_only_a_label or (job.text("transfer_executable") or "").startswith(("f", "F")):
+    if name == _KUNTUR and job.files.start(values.absolute(job.context.cwd, name)) is None:
+        # As for `kuntur mpirun`: the worker's own Kuntur, which it puts on the job's PATH.
+        job.set("TransferExecutable", False)
+        job.set("Cmd", "/usr/bin/env")
+        job.set("#RunsKuntur", True)
+    elif is_only_a_label or (job.text("transfer_executable") or "").startswith(("f", "F")):
         job.set("TransferExecutable", False)
         job.set("Cmd", name or "")
     elif name:
@@ -127,6 +133,10 @@ def arguments(job: Job) -> None:
         set_arguments(job, "arguments2", "Args", "Arguments")
     elif not set_arguments(job, "arguments", "Args", "Arguments"):
         _without_arguments(job)
+    if job.get("#RunsKuntur"):
+        for key, other in (("args", "arguments"), ("arguments", "args")):
+            if key in job.own and (job.own[key] or not job.own.get(other)):
+                job.set(job.spelling[key], f"{_KUNTUR} {job.own[key]}".rstrip())
 
 
 def _without_arguments(job: Job) -> None:
