@@ -138,3 +138,47 @@ def test_a_bad_url_is_not_repeated_with_its_password():
     with pytest.raises(StoreError) as error:
         Postgresql("postgres:/kuntur:hush@db")
     assert "hush" not in str(error.value)
+
+
+def test_the_views_show_jobs_runs_machines_and_usage(virtual, connect):
+    virtual.now = 1_800_057_600 - 3600  # An hour before a midnight in UTC.
+    _, start = virtual.run_one(AcctGroup="physics", JobLeaseDuration=10**6, JobBatchName="100% ?")
+    virtual.submit(procs=[{"RequestMemory": ("1 + Unknown",)}], JobStatus=5, HoldReason="wait")
+    virtual.settle(4 * 3600)
+    virtual.end(start, exit_code=3, usage={"RemoteUserCpu": 7200.0})
+    virtual.settle()
+
+    def answer(query):
+        return connect().inquire(query, 5)[1]
+
+    assert answer("select owner, status, hold_reason, request_cpus, request_memory_mb from jobs") == [
+        ("alice", "held", "wait", 1, None)
+    ]
+    assert answer("select cluster_id, proc_id, exit_code, slot from history where batch_name like '1%?'") == [
+        (1, 0, 3, "slot1_1@w")
+    ]
+    assert answer("select owner, machine, outcome, ended_at - began_at from runs") == [("alice", "w", "exited", 14400)]
+    assert answer("select name, is_connected, cpus from machines") == [("w", 1, 1)]
+    assert Reader(virtual.database).usage(["accounting_group", "day"], "2027-01-01", "2027-12-31") == [
+        (["physics", "2027-01-15"], 0, 1, 0.5, 0, 0),
+        (["physics", "2027-01-16"], 1, 3, 1.5, 0, 0),
+    ]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "delete from queued",
+        "commit; delete from queued",
+        "with gone as (delete from queued returning *) select * from gone",
+        "drop view jobs",
+        "attach ':memory:' as other",
+        "with recursive n(i) as (select 1 union all select i from n) select count(*) from n",
+    ],
+)
+def test_a_persons_query_can_neither_write_nor_run_for_ever(virtual, connect, query):
+    virtual.submit()
+    virtual.settle()
+    with pytest.raises(StoreError, match="The query failed"):
+        connect().inquire(query, 1)
+    assert connect().inquire("select count(*) as jobs from jobs", 5) == (["jobs"], [(1,)])

@@ -6,7 +6,6 @@ from contextlib import closing
 
 from kuntur.cli.options import Arguments, Command, UsageError
 from kuntur.config import load_config
-from kuntur.errors import KunturError
 
 COMMAND = Command(
     "kuntur backup",
@@ -19,17 +18,15 @@ COMMAND = Command(
 
 def _back_up(arguments: Arguments) -> int:
     from kuntur.store.copy import copy_store
-    from kuntur.store.location import open_database, sqlite_path
+    from kuntur.store.location import open_as_administrator
     from kuntur.store.sqlite import Sqlite
 
     if len(arguments.words) != 1:
         raise UsageError("Name the one file to write.")
     config, path = load_config("NEGOTIATOR"), os.path.abspath(arguments.words[0])
-    if not config.string("STORE_URL") and not os.access(sqlite_path(config), os.R_OK):
-        raise KunturError(f"Cannot read {sqlite_path(config)}. Run this on the manager's machine, as the pool's user.")
     with tempfile.TemporaryDirectory(dir=os.path.dirname(path), prefix=".kuntur-") as folder:
         draft = os.path.join(folder, "backup")
-        with closing(open_database(config)) as store, closing(Sqlite(draft)) as backup:
+        with closing(open_as_administrator(config)) as store, closing(Sqlite(draft)) as backup:
             counts = copy_store(store, backup)
             backup.execute("PRAGMA journal_mode = DELETE")
         os.chmod(draft, 0o600)

@@ -23,16 +23,14 @@ COMMAND = Command(
 
 def _restore(arguments: Arguments) -> int:
     from kuntur.store.copy import copy_store
-    from kuntur.store.location import open_database, sqlite_path
+    from kuntur.store.location import open_as_administrator
     from kuntur.store.sqlite import Sqlite
 
     if len(arguments.words) != 1:
         raise UsageError("Name the one backup to load.")
     config, path = load_config("NEGOTIATOR"), arguments.words[0]
-    if not config.string("STORE_URL") and not os.access(sqlite_path(config), os.W_OK):
-        raise KunturError(f"Cannot write {sqlite_path(config)}. Start the pool once, then run this as its user.")
     # A backup from an earlier version is brought up to date in a copy.
-    with tempfile.TemporaryDirectory() as folder, closing(open_database(config)) as store:
+    with tempfile.TemporaryDirectory() as folder, closing(open_as_administrator(config)) as store:
         with closing(Sqlite(shutil.copyfile(path, os.path.join(folder, os.path.basename(path))))) as backup:
             if not list(backup.rows("SELECT 1 FROM sqlite_master WHERE name = 'format'")):
                 raise KunturError(f"{path} is not a backup that 'kuntur backup' wrote.")

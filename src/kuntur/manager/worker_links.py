@@ -96,7 +96,7 @@ class WorkerSession:
             case work.SlotAttributes() if name in pool.scheduler.machines:
                 pool.scheduler.machine_changed(name, message.slot, message.attributes, now)
             case work.SlotsChanged() if name in pool.scheduler.machines:
-                pool.scheduler.machine_joined(name, message.slots, now)
+                pool.lay_out(name, message.slots, now)
             case work.Goodbye():
                 pool.worker_closing(name, now)
 

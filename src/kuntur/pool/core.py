@@ -17,7 +17,7 @@ from kuntur.pool.reports import Reports
 from kuntur.pool.steward import Steward
 from kuntur.queue import codes
 from kuntur.queue.admission import Admission
-from kuntur.queue.changes import Changes, Snapshot
+from kuntur.queue.changes import Changes, MachineRow, Snapshot
 from kuntur.queue.job import Job
 from kuntur.queue.state import Queue
 from kuntur.scheduler import Match, Preemption, Scheduler
@@ -104,12 +104,23 @@ class Pool:
             self._local_workers[worker.access_point] = worker
             dispatch.local.may_start = True
         else:
-            self.scheduler.machine_joined(worker.name, slots, now)
+            self.lay_out(worker.name, slots, now)
+
+    def lay_out(self, name: str, slots: list[SlotSpec], now: float) -> None:
+        self.scheduler.machine_joined(name, slots, now)
+        self._note_machine(name, True, now)
+
+    def _note_machine(self, name: str, is_connected: bool, now: float) -> None:
+        specs = [slot.spec for slot in self.scheduler.machines[name].slots.values()]
+        totals = [sum(spec.resources.get(resource, 0) for spec in specs) for resource in ("Cpus", "GPUs", "Memory")]
+        address = self.dispatch.workers[name].address
+        self.queue.changes.machines[name] = MachineRow(name, address, int(is_connected), int(now), len(specs), *totals)
 
     def worker_closing(self, name: str, now: float) -> None:
         """It takes no more jobs, but may still report."""
         self._local_workers.pop(self.dispatch.workers[name].access_point, None)
         if name in self.scheduler.machines:
+            self._note_machine(name, False, now)
             self.scheduler.machine_left(name, now)
 
     def worker_left(self, name: str, now: float) -> None:

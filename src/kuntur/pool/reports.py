@@ -4,6 +4,7 @@ from kuntur.classad.wire import WireAd
 from kuntur.eventlog import event
 from kuntur.pool import match_macros
 from kuntur.pool.access_points import AccessPoints
+from kuntur.pool.accounting import account_for
 from kuntur.pool.black_holes import BlackHoles
 from kuntur.pool.dispatch import Dispatch, Run
 from kuntur.pool.orders import ForgetOrder
@@ -117,6 +118,8 @@ class Reports:
         """The attempt is certainly over."""
         attempt, job = run.attempt, run.job
         attempt.outcome = outcome
+        if attempt.began_at:
+            account_for(self._queue.changes, job, attempt, outcome)
         was_refused = outcome.kind == "declined" and attempt.stop_mode is None
         self._dispatch.free(run, now, outcome.reason if was_refused else "")
         if job.cluster.universe == PARALLEL_UNIVERSE:

@@ -19,6 +19,38 @@ class ClusterRow(NamedTuple):
     ad: bytes = b"{}"
 
 
+class RunRow(NamedTuple):
+    serial: int
+    cluster: int
+    proc: int
+    node: int
+    owner: str
+    submitter: str
+    group: str
+    machine: str
+    slot: str
+    began_at: float
+    ended_at: float
+    outcome: str
+    reason: str
+    cpus: float
+    gpus: float
+    memory_mb: float
+    cpu_seconds: float
+    peak_memory_mb: float
+
+
+class MachineRow(NamedTuple):
+    name: str
+    address: str
+    is_connected: int
+    changed_at: int
+    slots: int
+    cpus: float
+    gpus: float
+    memory_mb: float
+
+
 # Plain tuples, as there may be a million of them.
 JobRow = tuple[int, int, int, int, bool, bytes]
 """cluster, proc, status, priority, is_pristine, ad"""
@@ -42,10 +74,14 @@ class Changes:
     parcels: list[AnyParcel] = field(default_factory=list)
     delivered: list[int] = field(default_factory=list)
     records: dict[tuple[str, str], bytes | None] = field(default_factory=dict)
+    runs: list[RunRow] = field(default_factory=list)
+    usage: dict[tuple[str, str, str, str], list[float]] = field(default_factory=dict)
+    """To add, by day, owner, submitter and group: runs, and seconds of cores, CPU, GPUs and lost cores."""
+    machines: dict[str, MachineRow] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        parts = self.clusters, self.jobs, self.history, self.attempts, self.parcels, self.delivered, self.records
-        return any(parts) or bool(self.cleared_clusters)
+        """The counters alone are not worth a commit: an id is used only together with a row."""
+        return any(part for part in vars(self).values() if not isinstance(part, int))
 
 
 @dataclass

@@ -102,9 +102,7 @@ def _end_suspension(ad: ClassAd, at: float) -> None:
 def close(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome) -> WireAd:
     """Add a run that has ended to the job's totals. Returns the fields of the event that reports it."""
     ad = queue.edit(job)
-    totals: WireAd = {
-        total: to_wire(ad.number(total) + _amount(outcome.usage, run)) for run, total in _TOTALLED.items()
-    }
+    totals: WireAd = {total: to_wire(ad.number(total) + outcome.amount(run)) for run, total in _TOTALLED.items()}
     measure(queue, job, outcome.usage | totals)
     seconds = max(0, int(outcome.at) - int(attempt.began_at))
     slot_seconds = seconds * (attempt.claim.resources.get("Cpus", 1) if attempt.claim else 1)
@@ -138,17 +136,12 @@ def exit_status(outcome: Outcome) -> WireAd:
     return {} if outcome.exit_code is None else {"ExitCode": outcome.exit_code}
 
 
-def _amount(usage: WireAd, name: str) -> float:
-    amount = usage.get(name, 0)
-    return amount if isinstance(amount, int | float) else 0
-
-
 def _usage_fields(ad: ClassAd, attempt: Attempt, outcome: Outcome) -> WireAd:
     fields: WireAd = {
-        "RemoteUserCpu": _amount(outcome.usage, "RemoteUserCpu"),
-        "RemoteSysCpu": _amount(outcome.usage, "RemoteSysCpu"),
-        "RunBytesSent": _amount(outcome.usage, "BytesSent"),
-        "RunBytesReceived": _amount(outcome.usage, "BytesRecvd"),
+        "RemoteUserCpu": outcome.amount("RemoteUserCpu"),
+        "RemoteSysCpu": outcome.amount("RemoteSysCpu"),
+        "RunBytesSent": outcome.amount("BytesSent"),
+        "RunBytesReceived": outcome.amount("BytesRecvd"),
         "TimeExecute": max(0, int(outcome.at - (attempt.executed_at or outcome.at))),
         "TimeSlotBusy": max(0, int(outcome.at - attempt.began_at)),
     }

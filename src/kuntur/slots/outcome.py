@@ -37,3 +37,7 @@ class Outcome(msgspec.Struct, omit_defaults=True, gc=False):
     subcode: int = 0
     usage: WireAd = {}
     """Job attributes that this attempt measured: RemoteUserCpu, ResidentSetSize, DiskUsage, BytesSent..."""
+
+    def amount(self, attribute: str) -> float:
+        figure = self.usage.get(attribute, 0)
+        return figure if isinstance(figure, int | float) else 0

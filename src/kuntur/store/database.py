@@ -37,6 +37,10 @@ class Database(ABC):
         """One that only reads sees the database as it was at one moment, and delays no writer."""
 
     @abstractmethod
+    def inquire(self, query: str, seconds: int) -> tuple[list[str], list[Any]]:
+        """The headings and rows of a person's query, which can only read. The connection is fit for nothing after."""
+
+    @abstractmethod
     def free_bytes(self) -> int | None:
         """None if the disk is out of sight."""
 

@@ -9,10 +9,18 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from kuntur.store.database import Database, StoreError, StoreFull
+from kuntur.store.views import with_attributes
 
 _SCHEMA_LOCK = 0x6B756E747572
 _ROWS_A_FETCH = 1000
 _DEFAULTS = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 5, "client_encoding": "UTF8"}
+
+
+def _attribute(column: str, name: str, is_text: bool) -> str:
+    kind, cast = ("string", "text") if is_text else ("number", "float")
+    return (
+        f"CASE WHEN json_typeof({column}::json -> '{name}') = '{kind}' THEN ({column}::json ->> '{name}')::{cast} END"
+    )
 
 
 class Postgresql(Database):
@@ -61,10 +69,21 @@ class Postgresql(Database):
 
     def _in_dialect(self, definition: str) -> str:
         # Owners are found by hopping through their index, which needs the order of bytes.
-        return definition.replace("owner TEXT", 'owner TEXT COLLATE "C"')
+        return with_attributes(definition.replace("owner TEXT", 'owner TEXT COLLATE "C"'), _attribute)
 
     def _lock_schema(self) -> None:
         self.execute("SELECT pg_advisory_xact_lock(?)", [_SCHEMA_LOCK])
+
+    def inquire(self, query: str, seconds: int) -> tuple[list[str], list[Any]]:
+        self.execute(f"BEGIN READ ONLY; SET LOCAL statement_timeout = '{seconds}s'; SELECT 1")
+        try:
+            # A prepared statement is a single one, so it cannot end this transaction and go on to write.
+            cursor = self._connection.execute(query.encode(), prepare=True)
+            return (
+                ([column.name for column in cursor.description], cursor.fetchall()) if cursor.description else ([], [])
+            )
+        except psycopg.Error as error:
+            raise StoreError(f"The query failed: {error.diag.message_primary or error}.") from None
 
     def free_bytes(self) -> None:
         return None

@@ -45,6 +45,15 @@ class Reader:
         )
         return HistoryPage(rows, self.clusters(list({row[1] for row in rows})))
 
+    def usage(self, columns: list[str], first_day: str, last_day: str) -> list[Any]:
+        keys = ", ".join(columns)
+        rows = self._database.rows(
+            f"SELECT sum(runs), sum(core_hours), sum(cpu_hours), sum(gpu_hours), sum(lost_core_hours), {keys} FROM usage"
+            f" WHERE day BETWEEN ? AND ? GROUP BY {keys} ORDER BY {keys}",
+            [first_day, last_day],
+        )
+        return [(list(row[5:]), int(row[0]), *row[1:5]) for row in rows]
+
     def _narrowing(self, selector: Selector) -> tuple[list[str], list[Any]]:
         if selector.only_owner and not selector.procs:
             return ["owner = ?"], [selector.only_owner]

@@ -4,9 +4,11 @@ A job's key is (pool_id, cluster_id, proc_id), where pool 0 is this one. An owne
 in which an expression is a list of one string; a job's ad holds only what it does not share with its cluster's.
 """
 
+from kuntur.store.views import VIEWS
+
 STEPS = (
     (
-        "CREATE TABLE leader (epoch BIGINT PRIMARY KEY, expires_at DOUBLE PRECISION NOT NULL)",
+        "CREATE TABLE leader (epoch BIGINT PRIMARY KEY, expires_at FLOAT NOT NULL)",
         "INSERT INTO leader VALUES (0, 0)",
         "CREATE TABLE counters (name TEXT PRIMARY KEY, value BIGINT NOT NULL)",
         """CREATE TABLE clusters (
@@ -31,6 +33,18 @@ STEPS = (
             body TEXT NOT NULL)""",
         "CREATE TABLE outbox (serial BIGINT PRIMARY KEY, body TEXT NOT NULL)",
         "CREATE TABLE records (kind TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (kind, name))",
+        """CREATE TABLE ended_runs (
+            serial BIGINT PRIMARY KEY, cluster_id BIGINT, proc_id BIGINT, node INTEGER, owner TEXT, submitter TEXT,
+            accounting_group TEXT, machine TEXT, slot TEXT, began_at FLOAT, ended_at FLOAT, outcome TEXT, reason TEXT,
+            cpus FLOAT, gpus FLOAT, memory_mb FLOAT, cpu_seconds FLOAT, peak_memory_mb FLOAT)""",
+        """CREATE TABLE daily_usage (
+            day TEXT, owner TEXT, submitter TEXT, accounting_group TEXT, runs BIGINT, core_seconds FLOAT,
+            cpu_seconds FLOAT, gpu_seconds FLOAT, lost_core_seconds FLOAT,
+            PRIMARY KEY (day, owner, submitter, accounting_group))""",
+        """CREATE TABLE seen_machines (
+            name TEXT PRIMARY KEY, address TEXT, is_connected INTEGER, changed_at BIGINT, slots INTEGER, cpus FLOAT,
+            gpus FLOAT, memory_mb FLOAT)""",
+        *VIEWS,
     ),
 )
 
@@ -42,5 +56,8 @@ KEYS = {
     "attempts": "serial",
     "outbox": "serial",
     "records": "kind, name",
+    "ended_runs": "serial",
+    "daily_usage": "day, owner, submitter, accounting_group",
+    "seen_machines": "name",
 }
 """Each table that holds the pool's state, with its key, whose columns come first."""

@@ -2,14 +2,22 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
 from kuntur.store.database import Database, StoreError, StoreFull
+from kuntur.store.views import with_attributes
 
 _WAL_BYTES_KEPT = 16 * 2**20
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE)
+_READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
+
+
+def _attribute(column: str, name: str, is_text: bool) -> str:
+    kinds = "'text'" if is_text else "'integer', 'real'"
+    return f"CASE WHEN json_type({column}, '$.{name}') IN ({kinds}) THEN json_extract({column}, '$.{name}') END"
 
 
 class Sqlite(Database):
@@ -51,10 +59,26 @@ class Sqlite(Database):
 
     def _in_dialect(self, definition: str) -> str:
         # Only a key declared INTEGER is SQLite's row id, which spares it a second index.
-        return definition.replace("BIGINT", "INTEGER")
+        return with_attributes(definition.replace("BIGINT", "INTEGER"), _attribute)
 
     def _lock_schema(self) -> None:
         """A writing transaction has locked the whole file."""
+
+    def inquire(self, query: str, seconds: int) -> tuple[list[str], list[Any]]:
+        deadline = time.monotonic() + seconds
+        self.execute("PRAGMA query_only = true")
+        self._connection.set_authorizer(
+            lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
+        )
+        self._connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+        try:
+            cursor = self._connection.execute(query)
+            return [column[0] for column in cursor.description or ()], cursor.fetchall()
+        except sqlite3.Error as error:
+            meanings = {sqlite3.SQLITE_INTERRUPT: f"it took over {seconds} s", sqlite3.SQLITE_AUTH: "it may only read"}
+            raise StoreError(
+                f"The query failed: {meanings.get(getattr(error, 'sqlite_errorcode', 0), error)}."
+            ) from None
 
     def free_bytes(self) -> int:
         disk = os.statvfs(self.name)

@@ -39,6 +39,7 @@ class Store:
             while not await loop.run_in_executor(self._lead_thread, self.leadership.claim):
                 await asyncio.sleep(RENEWAL_SECONDS / 4)
             _log.info("Taking over.")
+        await loop.run_in_executor(self._write_thread, self._writer.disconnect_machines)
         if not self._writing.is_shared:
             return loop.create_future()
         return loop.run_in_executor(self._lead_thread, self._stay_leader)

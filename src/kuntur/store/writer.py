@@ -20,6 +20,7 @@ _encode = msgspec.json.Encoder().encode
 _decode_attempt = msgspec.json.Decoder(Attempt).decode
 _decode_parcel = msgspec.json.Decoder(AnyParcel).decode
 
+_USAGE_COLUMNS = ("runs", "core_seconds", "cpu_seconds", "gpu_seconds", "lost_core_seconds")
 _JOB_KEY = "pool_id, cluster_id, proc_id"
 
 
@@ -76,6 +77,7 @@ class Writer:
             self._put("outbox", "body", [(parcel.serial, _encode(parcel).decode()) for parcel in changes.parcels])
             self._delete("outbox WHERE serial", changes.delivered)
             self._write_records(changes.records)
+            self._write_accounts(changes)
 
     def _write_jobs(self, changes: Changes) -> None:
         clusters = {row.id: (0, *row[:-1], row.ad.decode()) for row in changes.clusters}
@@ -98,6 +100,20 @@ class Writer:
         for kind, name in (key for key, body in records.items() if body is None):
             self._delete("records WHERE kind = ? AND name", [name], kind)
 
+    def _write_accounts(self, changes: Changes) -> None:
+        insert(self._database, "ended_runs", changes.runs, "ON CONFLICT DO NOTHING")
+        sums = ", ".join(f"{column} = daily_usage.{column} + excluded.{column}" for column in _USAGE_COLUMNS)
+        usage = [(*key, *amounts) for key, amounts in changes.usage.items()]
+        insert(self._database, "daily_usage", usage, f"ON CONFLICT ({KEYS['daily_usage']}) DO UPDATE SET {sums}")
+        columns = "address, is_connected, changed_at, slots, cpus, gpus, memory_mb"
+        self._put("seen_machines", columns, [*changes.machines.values()])
+
+    def disconnect_machines(self) -> None:
+        """A manager that starts has no links, whatever its predecessor had."""
+        with self._database.transaction():
+            self._fence(self._database)
+            self._database.execute("UPDATE seen_machines SET is_connected = 0 WHERE is_connected = 1")
+
     def _put(self, table: str, others: str, rows: Sequence[tuple[Any, ...]]) -> None:
         """Insert or replace whole rows. `others` are the columns that follow the key."""
         if rows:
@@ -119,9 +135,12 @@ class Writer:
             "SELECT cluster_id FROM clusters WHERE size = 0 AND reserved_at < ?", [int(reservations_before)]
         )
         abandoned = [cluster for (cluster,) in stale]
-        if old or abandoned:
+        first_runs = database.rows("SELECT serial, ended_at FROM ended_runs ORDER BY serial LIMIT ?", [_PRUNED_AT_ONCE])
+        old_runs = [serial for serial, ended_at in first_runs if ended_at < history_before]
+        if old or old_runs or abandoned:
             with database.transaction():
                 self._fence(database)
+                self._delete("ended_runs WHERE serial", old_runs)
                 self._delete("departed WHERE serial", [serial for serial, _ in old])
                 self._delete("queued WHERE pool_id = 0 AND cluster_id", abandoned)
                 self._delete(
@@ -130,7 +149,7 @@ class Writer:
                     " AND pool_id = 0 AND cluster_id",
                     [*{cluster for _, cluster in old}, *abandoned],
                 )
-        return len(old) == _PRUNED_AT_ONCE
+        return max(len(old), len(old_runs)) > _PRUNED_AT_ONCE / 2
 
 
 def insert(database: Database, table: str, rows: Sequence[tuple[Any, ...]], on_conflict: str = "") -> None:

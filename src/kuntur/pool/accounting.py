@@ -1,0 +1,43 @@
+"""What each run used, for the views `runs` and `usage`."""
+
+import time
+from collections.abc import Iterator
+
+from kuntur.queue.changes import Changes, RunRow
+from kuntur.queue.job import Attempt, Job
+from kuntur.slots.outcome import Outcome
+
+_DAY = 86400
+
+
+def account_for(changes: Changes, job: Job, attempt: Attempt, outcome: Outcome) -> None:
+    resources = attempt.claim.resources if attempt.claim else {}
+    cpus, gpus = resources.get("Cpus", 0), resources.get("GPUs", 0)
+    cpu_seconds = outcome.amount("RemoteUserCpu") + outcome.amount("RemoteSysCpu")
+    submitter, began, ended = job.cluster.owner, attempt.began_at, max(attempt.began_at, outcome.at)
+    who = submitter.rpartition("@")[0], submitter, job.ad.string("AcctGroup", now=ended)[:200]
+    changes.runs.append(
+        RunRow(
+            attempt.id, attempt.cluster, attempt.proc, attempt.node, *who, attempt.worker, attempt.slot_name,
+            began, ended, outcome.kind, outcome.reason.replace("\0", ""), cpus, gpus, resources.get("Memory", 0), cpu_seconds,
+            outcome.amount("ResidentSetSize") / 1024,
+        )
+    )  # fmt: skip
+    for day, share, is_last in _days(began, ended) if attempt.claim else ():
+        seconds = (ended - began) * share
+        lost = 0 if outcome.kind == "exited" else cpus * seconds
+        totals = changes.usage.setdefault((day, *who), [0] * 5)
+        for column, amount in enumerate((is_last, cpus * seconds, cpu_seconds * share, gpus * seconds, lost)):
+            totals[column] += amount
+
+
+def _days(began: float, ended: float) -> Iterator[tuple[str, float, bool]]:
+    """Each day in UTC that a run touches, the share of the run that falls in it, and whether the run ends in it."""
+    last = int(ended // _DAY)
+    for day in range(int(began // _DAY), last + 1):
+        inside = min(ended, (day + 1) * _DAY) - max(began, day * _DAY)
+        yield (
+            time.strftime("%Y-%m-%d", time.gmtime(day * _DAY)),
+            inside / (ended - began) if ended > began else 1,
+            day == last,
+        )
