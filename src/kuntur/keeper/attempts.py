@@ -196,7 +196,10 @@ class Attempts:
             record.result.update(status=status, at=time.time())
         elif pid in record.guests:
             self.events.append(("left", record.guests.pop(pid)[0], status))
-        if record.pid or any(lingers for _, lingers in record.guests.values()) or not record.enclosure:
+        if record.pid or not record.enclosure:
+            return
+        if any(lingers for _, lingers in record.guests.values()) and not record.result.get("was_stopped"):
+            record.result.pop("at", None)  # It ends, and is charged, when the last of them does.
             return
         now = kernel.boot_time()
         if not record.guests and record.enclosure.is_empty(self._children):

@@ -27,6 +27,7 @@ from kuntur.transfer.failure import TransferFailed
 from kuntur.transfer.plan import Plan
 from kuntur.worker import launch, sandbox
 from kuntur.worker.accounts import Accounts
+from kuntur.worker.ad_files import AdWriter
 from kuntur.worker.affinity import Cores
 from kuntur.worker.containers import Containers
 from kuntur.worker.keeper_link import Confinement, KeeperLink, Kept
@@ -79,7 +80,8 @@ class Execution:
         self._turn = turn
         self._accounts = Accounts()
         self._cores = Cores()
-        self._job_ads, self._slot_ads = sandbox.AdWriter(), sandbox.AdWriter()
+        self._job_ads, self._slot_ads = AdWriter(), AdWriter()
+        self.sandboxes = sandbox.Sandboxes(tasks)
 
     @property
     def pins(self) -> bool:
@@ -113,7 +115,7 @@ class Execution:
             if claim and settings.private_folders:
                 order.private_folders = launch.private_folders(run.ad, plan, scratch, slot, settings)
             files = {sandbox.JOB_AD: self._job_ads.text(run.ad), sandbox.MACHINE_AD: self._slot_ads.text(slot)}
-            sandbox.create(scratch, account, files, (folder.lstrip("/") for folder in order.private_folders))
+            self.sandboxes.create(scratch, account, files, order.private_folders)
         except TransferFailed as failure:
             raise _refusal(failure) from None
         except (KunturError, ValueError) as error:
@@ -121,7 +123,7 @@ class Execution:
                 f"The job's files cannot be told from its ad: {error}", reasons.CANNOT_CREATE_PROCESS
             ) from None
         except OSError as error:
-            self._remove(scratch)
+            self.sandboxes.remove(scratch)
             raise CannotRun(f"{slot.string('Name')} cannot make {scratch}: {error.strerror}.") from None
         self._place(run, order, plan).slot = None if plan.has_inputs else slot
         self._keeper.send("keep", run.id, _encode(order), start.lease, self.renewed_at)
@@ -190,7 +192,11 @@ class Execution:
             self._accounts.take_back(placement.order.account)
             self._cores.count(placement.order.cores, -1)
             # After this turn: the next job starts first, and the keeper knows of the end before the files go.
-            asyncio.get_running_loop().call_soon(self._remove, placement.order.scratch)
+            later, order = asyncio.get_running_loop().call_soon, placement.order
+            if run.status.outcome and run.status.outcome.kind == "exited":
+                later(self.sandboxes.recycle, order.scratch, order.account)
+            else:
+                later(self.sandboxes.remove, order.scratch)
 
     def forget(self, run: Run) -> None:
         del self.starts[run.id]
@@ -226,7 +232,7 @@ class Execution:
         for entry in list(os.scandir(self.settings.execute)):
             is_own = entry.name.removeprefix(self.scratch_prefix).isdecimal() and not entry.name.isdecimal()
             if is_own and entry.is_dir(follow_symlinks=False) and entry.path not in in_use:
-                self._remove(entry.path)
+                self.sandboxes.remove(entry.path)
 
     def _slot_ad(self, run: Run) -> ClassAd:
         if run.claim:
@@ -238,10 +244,6 @@ class Execution:
         self._cores.count(order.cores, 1)
         self.placements[run.id] = placement = Placement(order, plan)
         return placement
-
-    def _remove(self, scratch: str) -> None:
-        if not sandbox.remove_if_small(scratch):
-            self._tasks.start(asyncio.to_thread(sandbox.remove, scratch))
 
     def _replace_task(self, run: Run, work: Coroutine[Any, Any, None] | None) -> None:
         if placement := self.placements.get(run.id):

@@ -90,7 +90,7 @@ def private_folders(job: ClassAd, plan: Plan, scratch: str, slot: ClassAd, setti
     if not isinstance(listed, str):
         return []
     needed = (scratch, plan.cwd, plan.executable, plan.stdin, plan.stdout, plan.stderr, settings.wrapper)
-    folders = sorted({os.path.normpath(word) for word in as_words(listed) if word.startswith("/")})
+    folders = sorted({os.path.normpath("/" + word.lstrip("/")) for word in as_words(listed) if word.startswith("/")})
     return [
         folder
         for folder in folders

@@ -3,77 +3,124 @@
 import asyncio
 import logging
 import os
+import shutil
 import stat
 import subprocess
-from collections.abc import Iterable
+from collections import defaultdict
 
-from kuntur.classad import ClassAd, unparse
-from kuntur.classad.printer import name_text
 from kuntur.transfer.account import Account
+from kuntur.worker.tasks import Tasks
 
 JOB_AD, MACHINE_AD, WRAPPER_ERROR = ".job.ad", ".machine.ad", "_condor_wrapper_error"
 _OWN_FILES = {JOB_AD, MACHINE_AD}
 _FEW_FILES = 64
-_MOST_LINES = 5000
+_SMALL_BYTES = 2**16
+_SPARE_SECONDS = 0.5
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _log = logging.getLogger(__name__)
 
 
-class AdWriter:
-    """Ads that follow each other are nearly the same, so it remembers the line of each attribute."""
+class Sandboxes:
+    """Removing a folder can wait on the disk for longer than a short job runs.
 
-    def __init__(self) -> None:
-        self._lines: dict[str, tuple[object, bytes]] = {}
+    So an emptied one passes to the same account's next job, and the others are removed in threads.
+    """
 
-    def text(self, ad: ClassAd) -> bytes:
-        known, lines = self._lines, []
-        if len(known) > _MOST_LINES:
-            known.clear()
-        names: dict[str, str] = {}
-        for key, value in (ad.parent.own | ad.own if ad.parent else ad.own).items():
-            last = known.get(key)
-            if last is None or last[0] is not value:
-                name = last[1].partition(b" = ")[0].decode() if last and key.isidentifier() else ""
-                if not name:
-                    names = names or {name.lower(): name_text(name) for name in ad}
-                    name = names[key]
-                last = known[key] = value, f"{name} = {unparse(value)}\n".encode(errors="replace")
-            lines.append(last[1])
-        return b"".join(lines)
+    def __init__(self, tasks: Tasks) -> None:
+        self._tasks = tasks
+        self._spare: dict[tuple[int, str], list[str]] = defaultdict(list)
+        self._removals: set[asyncio.Task[None]] = set()
+
+    def create(self, path: str, account: Account, files: dict[str, bytes], folders: list[str]) -> None:
+        """`folders` are made below it. Raises OSError."""
+        spare = None if folders else self._spare.get((account.uid, os.path.dirname(path)))
+        if spare:
+            os.rename(spare.pop(), path)
+            _write(path, files)
+            return
+        os.mkdir(path, 0o700)
+        _write(path, files)
+        for folder in folders:
+            os.makedirs(path + folder, exist_ok=True)
+            while folder != "/":
+                os.chown(path + folder, account.uid, account.gid)
+                folder = os.path.dirname(folder)
+        if account.uid != os.getuid():
+            os.chown(path, account.uid, account.gid)  # Last, so that its user could change nothing meanwhile.
+
+    def recycle(self, path: str, account: Account) -> None:
+        """For one in which nothing runs or writes any more."""
+        if not _empty_if_small(path):
+            self.remove(path)
+            return
+        if not self._spare:
+            asyncio.get_running_loop().call_later(_SPARE_SECONDS, self.remove_spares)
+        self._spare[account.uid, os.path.dirname(path)].append(path)
+
+    def remove(self, path: str) -> None:
+        self._removals.add(task := self._tasks.start(asyncio.to_thread(_remove, path)))
+        task.add_done_callback(self._removals.discard)
+
+    def remove_spares(self) -> None:
+        while self._spare:
+            for path in self._spare.popitem()[1]:
+                self.remove(path)
+
+    async def finish(self, seconds: float) -> None:
+        """What is left after `seconds` falls to the next worker."""
+        await asyncio.sleep(0)
+        self.remove_spares()
+        if self._removals:
+            await asyncio.wait(self._removals, timeout=seconds)
 
 
-def create(path: str, account: Account, files: dict[str, bytes], folders: Iterable[str] = ()) -> None:
-    """It becomes the account's only once all is in place."""
-    os.mkdir(path, 0o700)
+def _write(path: str, files: dict[str, bytes]) -> None:
     for name, content in files.items():
         descriptor = os.open(f"{path}/{name}", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644)
         try:
-            if os.write(descriptor, content) < len(content):
-                os.write(descriptor, b"\n")  # A short write means a full disk; this one raises.
+            while content:
+                content = content[os.write(descriptor, content) :]
             os.fchmod(descriptor, 0o644)
         finally:
             os.close(descriptor)
-    for folder in folders:
-        os.makedirs(f"{path}/{folder}", exist_ok=True)
-        while folder:
-            os.chown(f"{path}/{folder}", account.uid, account.gid)
-            folder = os.path.dirname(folder)
-    if account.uid != os.getuid():
-        os.chown(path, account.uid, account.gid)
+
+
+def _empty_if_small(path: str) -> bool:
+    """Whether it is now as good as new."""
+    try:
+        if stat.S_IMODE(os.lstat(path).st_mode) != 0o700 or set(os.listxattr(path)) - {"security.selinux"}:
+            return False
+        with os.scandir(path) as entries:
+            for count, entry in enumerate(entries):
+                is_small = entry.name in _OWN_FILES or entry.stat(follow_symlinks=False).st_size <= _SMALL_BYTES
+                if count > _FEW_FILES or not is_small:
+                    return False
+                os.unlink(entry.path)
+    except OSError:  # It has a subfolder, for one.
+        return False
+    return True
 
 
 def quick_size(path: str) -> int | None:
-    """The KB of a job's own files if they are few and in no subfolder; otherwise None, and `sizes` can tell."""
-    total = 0
+    """The KB of a job's own files if they are few; otherwise None, and `sizes` can tell."""
+    total, count, opened = 0, 0, []
     try:
-        with os.scandir(path) as entries:
-            for count, entry in enumerate(entries):
-                if entry.name in _OWN_FILES:
-                    continue
-                if count > _FEW_FILES or entry.is_dir(follow_symlinks=False):
-                    return None
-                total += entry.stat(follow_symlinks=False).st_size
+        opened.append(os.open(path, _FOLDER))
+        for folder in opened:
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    if (count := count + 1) > _FEW_FILES:
+                        return None
+                    if entry.is_dir(follow_symlinks=False):
+                        opened.append(os.open(entry.name, _FOLDER, dir_fd=folder))
+                    elif entry.name not in _OWN_FILES or folder != opened[0]:
+                        facts = entry.stat(follow_symlinks=False)
+                        total += min(facts.st_size, facts.st_blocks * 512)
     except OSError:
         return None
+    finally:
+        for folder in opened:
+            os.close(folder)
     return -(-total // 1024)
 
 
@@ -98,30 +145,14 @@ def wrapper_error(path: str, account: Account) -> str:
         os.close(descriptor)
 
 
-def remove_if_small(path: str) -> bool:
-    """Whether it is gone. Otherwise it takes `remove`."""
+def _remove(path: str) -> None:
     try:
-        with os.scandir(path) as entries:
-            for count, entry in enumerate(entries):
-                if count > _FEW_FILES or (
-                    entry.name not in _OWN_FILES and entry.stat(follow_symlinks=False).st_size > 2**20
-                ):
-                    return False
-                os.unlink(entry.path)
-        os.rmdir(path)
-    except FileNotFoundError:
-        return not os.path.lexists(path)
-    except OSError:
-        return False
-    return True
-
-
-def remove(path: str) -> None:
-    """Blocks. `rm` copes with any depth, and stays off other file systems."""
-    command = ("rm", "-rf", "--one-file-system", "--", path)
-    if _run(*command).returncode and os.getuid() != 0:
-        _run("chmod", "-R", "u+rwX", "--", path)
-        _run(*command)
+        shutil.rmtree(path)
+    except (OSError, RecursionError):
+        # These programs cope with any depth. Root needs no permission, and must not change any through a hard link.
+        if os.getuid() != 0:
+            _run("chmod", "-R", "u+rwX", "--", path)
+        _run("rm", "-rf", "--one-file-system", "--", path)
     if os.path.lexists(path):
         _log.warning("The scratch directory %s could not be removed.", path)
 

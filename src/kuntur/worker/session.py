@@ -46,7 +46,14 @@ class Session:
         access_point = worker.daemon.access_point if worker.is_local else ""
         execution.link = link
         link.send(
-            work.WorkerHello(worker.name, worker.instance, worker.board.specs(), list(self._node.runs), access_point)
+            work.WorkerHello(
+                worker.name,
+                worker.instance,
+                worker.board.specs(),
+                list(self._node.runs),
+                access_point,
+                sent_at=time.time(),
+            )
         )
         self._node.repeat_reports()
         if worker.is_leaving:

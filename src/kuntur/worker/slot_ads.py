@@ -79,6 +79,7 @@ def _of_machine(config: Config, inventory: Inventory) -> WireAd:
         "Requirements": ("START",),
         "CurrentRank": 0.0,
         "HasJobDeferral": True,
+        "HasIOProxy": True,
         "HasMPI": True,
         "TotalVirtualMemory": inventory.amounts["Swap"],
         **{f"Total{name}": amount for name, amount in inventory.amounts.items() if name != "Swap"},

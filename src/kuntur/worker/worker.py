@@ -232,6 +232,7 @@ class Worker:
             _log.warning("The keeper stays, as it has results that the manager has not stored.")
         else:
             self.keeper.dismiss()
+        await self.execution.sandboxes.finish(_LAST_REPORT_SECONDS)
         if link := self.execution.link:
             link.close()
             await link.closed()
