@@ -51,6 +51,8 @@ COMMAND = Command(
         Option("cur|rentrun", "Show the time of the latest run, as by default"),
         Option("cum|ulative-time", "Show the time of all runs"),
         Option("tot|als", "Only the totals"),
+        Option("an|alyze an|alyse", "Say why each job waits or what befell it, as 'kuntur why' does", modifiers=True),
+        Option("be|tter-analyze be|tter-analyse", "Also count the slots that meet each clause", modifiers=True),
         *OUTPUT_OPTIONS,
         NAME,
         POOL,
@@ -63,8 +65,7 @@ COMMAND = Command(
     ],
     "condor_q -nobatch -constraint 'RequestCpus > 1'",
     refused="a|ddress au|tocluster gr|oup-by gr|id fact|ory jobse|t unmat|chable dry|-run capture|-raw-results "
-    "prof|ile d|irect sl|otads slotc|onstraint mc|onstraint ma|chine userp|rios rev|erse-analyze "
-    "an|alyze an|alyse be|tter-analyze be|tter-analyse",
+    "prof|ile d|irect sl|otads slotc|onstraint mc|onstraint ma|chine userp|rios rev|erse-analyze",
     ineffective="deb|ug e|xpert st|ream-results verb|ose nouserp|rios",
 )
 _STATUS_CLAUSES = {
@@ -168,6 +169,11 @@ def _show(arguments: Arguments) -> int:
     if "version" in arguments:
         return print_version()
     config = load_config()
+    if arguments.every("analyze", "better-analyze"):
+        from kuntur.cli.explaining import analyze
+
+        analyze(arguments, config, _selection(arguments, config, "", False))
+        return 0
     if form := whole_ad_form(arguments):
         _write_whole(arguments, config, form)
         return 0

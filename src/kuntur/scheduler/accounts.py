@@ -10,6 +10,7 @@ import msgspec
 
 from kuntur.classad import ClassAd
 from kuntur.errors import KunturError
+from kuntur.queue.job import Cluster
 from kuntur.scheduler.groups import Group, Groups, Standing
 from kuntur.scheduler.policy import Policy
 
@@ -45,6 +46,8 @@ class Account:
         self.name = name
         self.record = record
         self.group = group
+        self.access_point = ""
+        """That of its latest job."""
         self.factor = 1.0
         self.usage = 0.0
         self.leaving = 0.0
@@ -91,12 +94,14 @@ class Accountant:
             account.group.charge(account.usage)
         self.refresh_factors()
 
-    def of_job(self, job: ClassAd, owner: str, now: float) -> Account:
-        user, _, domain = owner.rpartition("@")
+    def of_job(self, job: ClassAd, cluster: Cluster, now: float) -> Account:
+        user, _, domain = cluster.owner.rpartition("@")
         name = job.string("AccountingGroup", now=now)
         if not name and job.boolean("NiceUser", now=now):
             name = f"{self._policy.nice_group}.{user}"
-        return self.named(f"{name}@{domain}" if name else owner, now)
+        account = self.named(f"{name}@{domain}" if name else cluster.owner, now)
+        account.access_point = cluster.access_point
+        return account
 
     def named(self, name: str, now: float) -> Account:
         return self.accounts.get(name) or self._open(name, Record(_RECORD_VERSION, now))
@@ -110,17 +115,23 @@ class Accountant:
         return account.name.startswith(f"{self._policy.nice_group}.")
 
     def usual_factor(self, account: Account) -> float:
-        """Its factor unless one is set for it. A group's is kept in an account that has the group's name."""
+        """Its factor unless one is set for it."""
         policy = self._policy
         if self.is_nice(account):
             return policy.nice_factor
-        for group in reversed(account.group.lineage[1:]):
-            of_group = self.accounts.get(group.name)
-            if factor := (of_group and of_group is not account and of_group.record.factor) or group.factor:
-                return factor
+        if factor := self.factor_of_group(account.group):
+            return factor
         _, at, domain = account.name.rpartition("@")
         is_remote = at and policy.local_domain and domain != policy.local_domain
         return policy.remote_factor if is_remote else policy.default_factor
+
+    def factor_of_group(self, group: Group) -> float | None:
+        """One that an administrator set is kept in an account that has the group's name."""
+        for each in reversed(group.lineage[1:]):
+            account = self.accounts.get(each.name)
+            if factor := (account and account.record.factor) or each.factor:
+                return factor
+        return None
 
     def refresh_factors(self) -> None:
         for account in self.accounts.values():

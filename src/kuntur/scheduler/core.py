@@ -17,6 +17,7 @@ from kuntur.scheduler.reserver import Reserver
 from kuntur.scheduler.standby import SHORT_SECONDS
 from kuntur.scheduler.starter import Starter
 from kuntur.scheduler.state import State
+from kuntur.scheduler.why.idle import warning_for
 from kuntur.slots.claim import SlotSpec
 
 _SLICE_UNITS = 5000
@@ -177,7 +178,12 @@ class Scheduler:
         return None if wake == math.inf else wake
 
     def could_ever_run(self, job: Job, now: float) -> str:
-        return ""
+        """A warning if no slot now in the pool could run the job even when empty; otherwise nothing."""
+        return warning_for(self.state, job, now) if self.machines else ""
+
+    def priorities_changed(self) -> None:
+        self.state.standby.cancel_all()
+        self.look_again()
 
     def save(self, now: float) -> None:
         self.state.accountant.save(now)
@@ -189,6 +195,8 @@ class Scheduler:
                 {
                     "MyType": "Submitter",
                     "Name": account.name,
+                    "ScheddName": account.access_point,
+                    "Machine": account.access_point.rpartition("@")[2],
                     "IdleJobs": account.idle,
                     "RunningJobs": account.running,
                     "WeightedRunningJobs": account.usage,

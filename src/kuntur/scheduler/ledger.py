@@ -56,7 +56,7 @@ class Ledger:
         booking = self.bookings.get(match.machine, {}).get(_key(match.claim))
         if booking is None:
             ad = match.job.ad
-            account = self._accountant.of_job(ad, match.job.cluster.owner, now)
+            account = self._accountant.of_job(ad, match.job.cluster, now)
             draws = parse_draws(ad.string(MATCHED_LIMITS if began and MATCHED_LIMITS in ad else "ConcurrencyLimits"))
             booking = Booking(
                 [match], account, self._inventory.weigh(None, match.claim.resources, now), draws, now, None

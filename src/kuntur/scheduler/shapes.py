@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import math
+from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import count
 
@@ -121,6 +122,14 @@ class Shape:
             if len(batches) == 1 or order == (present := order_of(job)):
                 return job
             heapq.heapreplace(batches, (present, serial, batch))
+
+    def count_before(self, order: int) -> int:
+        """Roughly: jobs that have left the middle of a batch may still be counted."""
+        batches = [batch for _, _, batch in self._batches if batch.count]
+        return sum(
+            min(each.count, len(each.jobs) - bisect_right(each.jobs, -order, key=lambda job: -order_of(job)))
+            for each in batches
+        )
 
     def take_batches(self) -> list[Batch]:
         batches = [batch for _, _, batch in self._batches if batch.count]

@@ -136,7 +136,7 @@ class Waiting:
     def _plain_shape(self, job: Job, budget: Budget, now: float) -> Shape:
         ad = job.ad
         outline = self._outlines.of(ad, budget)
-        account = self._accountant.of_job(ad, job.cluster.owner, now)
+        account = self._accountant.of_job(ad, job.cluster, now)
         key = object() if outline.names is None else (account, outline.names, fingerprint(ad, outline.names))
         budget.left -= 30
         return self._shapes.get(key) or Shape(key, account, ad.copy(), outline, self._lens(outline))

@@ -1,0 +1,103 @@
+"""`kuntur why`."""
+
+import asyncio
+import time
+from itertools import islice
+
+from kuntur.classad import ClassAd
+from kuntur.manager.handlers.history import query_history
+from kuntur.manager.manager import Manager, handles
+from kuntur.protocol.jobs import WHOLE_CLUSTER, AdPage, QueryHistory, Selection
+from kuntur.protocol.message import Caller, Refusal
+from kuntur.protocol.sharing import ExplainJob, ExplainMachine, Explanation
+from kuntur.queue import timeline
+from kuntur.queue.job import HELD, IDLE, PARALLEL_UNIVERSE, SCHEDULER_UNIVERSE, Job
+from kuntur.scheduler.budget import Budget
+from kuntur.scheduler.why.answer import Answer, Inquiry
+from kuntur.scheduler.why.idle import why_idle
+from kuntur.scheduler.why.machine import slots_named, why_empty
+from kuntur.scheduler.why.story import STATUS_NAMES, what_befell
+
+_SLICE_UNITS = 3000
+_MOST_UNITS = 20_000_000
+_JOBS_SEARCHED = 10_000
+
+
+@handles(ExplainJob)
+async def explain_job(manager: Manager, caller: Caller, request: ExplainJob) -> Explanation:
+    job = _queued(manager, request)
+    ad = job.ad if job else await _from_history(manager, caller, request)
+    status = job.status if job else ad.integer("JobStatus")
+    id = f"{request.cluster}.{ad.integer('ProcId')}"
+    if job and status == IDLE:
+        answer = await _why_idle(manager, job)
+    else:
+        answer = what_befell(ClassAd({"JobStatus": status}, ad), id)
+    return _explanation(f"Job {id}", STATUS_NAMES[status], answer, timeline.entries(ad))
+
+
+def _queued(manager: Manager, request: ExplainJob) -> Job | None:
+    cluster = manager.pool.queue.clusters.get(request.cluster)
+    if cluster is None or request.proc != WHOLE_CLUSTER:
+        return cluster.jobs.get(request.proc) if cluster else None
+    jobs = list(islice(cluster.jobs.values(), _JOBS_SEARCHED))
+    return next((job for job in jobs if job.status in (IDLE, HELD)), jobs[0] if jobs else None)
+
+
+async def _from_history(manager: Manager, caller: Caller, request: ExplainJob) -> ClassAd:
+    await manager.engine.committed()
+    selection = Selection(ids=[(request.cluster, request.proc)], access_point="*")
+    page = await query_history(manager, caller, QueryHistory(selection, limit=1))
+    if not (isinstance(page, AdPage) and page.ads):
+        id = f"{request.cluster}" + f".{request.proc}" * (request.proc != WHOLE_CLUSTER)
+        raise Refusal(f"Job {id} is in neither the queue nor the history. condor_q lists your jobs.", "not_found")
+    return ClassAd.from_wire(page.ads[0])
+
+
+async def _why_idle(manager: Manager, job: Job) -> Answer:
+    if job.attempts:
+        line = f"It has been sent to {job.attempts[0].slot_name}, and starts as soon as the worker is ready."
+        return Answer("sent", [line])
+    if not job.cluster.takes_slots:
+        kind = "SCHEDULER" if job.cluster.universe == SCHEDULER_UNIVERSE else "LOCAL"
+        line = f"It takes no slot, and runs on {job.cluster.access_point} once that is up and lets it."
+        return Answer("access_point", [line], f"Check its requirements, and the knob START_{kind}_UNIVERSE.")
+    if job.cluster.universe == PARALLEL_UNIVERSE and any(each.status != IDLE for each in job.cluster.jobs.values()):
+        line = "The jobs of a parallel cluster start together, and not all of them are idle."
+        return Answer("fellows", [line], f"Run condor_release {job.cluster.id}.")
+    budget = Budget(_SLICE_UNITS)
+    return await _patiently(why_idle(manager.pool.scheduler.state, job, budget, time.time()), budget)
+
+
+@handles(ExplainMachine)
+async def explain_machine(manager: Manager, caller: Caller, request: ExplainMachine) -> Explanation:
+    state = manager.pool.scheduler.state
+    berths = slots_named(state, request.name)
+    if not berths:
+        raise Refusal(
+            f"No machine or slot named {request.name!r} is in the pool. condor_status lists them.", "not_found"
+        )
+    budget = Budget(_SLICE_UNITS)
+    answer = await _patiently(why_empty(state, berths, budget, time.time()), budget)
+    used = "full" if answer.cause == "full" else "partly in use" if answer.facts["jobs"] else "empty"
+    return _explanation(request.name, used, answer, [])
+
+
+async def _patiently(inquiry: Inquiry[Answer], budget: Budget) -> Answer:
+    """Let the manager's other work go first after each slice."""
+    spent = 0.0
+    try:
+        while spent < _MOST_UNITS:
+            next(inquiry)
+            if budget.left <= 0:
+                spent += _SLICE_UNITS - budget.left
+                await asyncio.sleep(-budget.left * 1e-5)
+                budget.left = _SLICE_UNITS
+    except StopIteration as done:
+        answer: Answer = done.value
+        return answer
+    raise Refusal("Its expressions cost too much to try on every slot. Simplify its requirements.")
+
+
+def _explanation(subject: str, state: str, answer: Answer, entries: list[tuple[int, str]]) -> Explanation:
+    return Explanation(subject, state, answer.cause, answer.lines, answer.remedy, entries, answer.facts)
