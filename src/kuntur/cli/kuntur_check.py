@@ -38,20 +38,32 @@ def _is_submit_file(path: str, arguments: Arguments) -> bool:
     return re.search(_SUBMIT_LINE, text) is not None
 
 
-def _config_findings(files: list[str]) -> list[Finding]:
+def _judge(config: Config) -> list[Finding]:
     from kuntur.config.check import check_config
+    from kuntur.security.advice import host_trust_findings
+    from kuntur.security.policy import Policy
 
+    findings = check_config(config, counts_accepted=True)
+    try:
+        Policy(config)
+        findings += host_trust_findings(config)
+    except InputError as error:
+        if not any((each.file, each.line) == (error.finding.file, error.finding.line) for each in findings):
+            findings.append(error.finding)
+    return findings
+
+
+def _config_findings(files: list[str]) -> list[Finding]:
     if not files:
-        return check_config(load_config(), counts_accepted=True)
+        return _judge(load_config())
     named = {os.path.realpath(file) for file in files}
     pool = _pool_config()
     if pool and named <= {os.path.realpath(source) for source in pool.sources}:
         # Files of the pool's own config are judged with the rest of it, which may read their macros.
-        findings = check_config(pool, counts_accepted=True)
-        return [finding for finding in findings if os.path.realpath(finding.file) in named]
+        return [finding for finding in _judge(pool) if os.path.realpath(finding.file) in named]
     loader = Loader(Config(), run_commands=False)
     loader.read_named(files)
-    return check_config(loader.config, counts_accepted=True)
+    return _judge(loader.config)
 
 
 def _pool_config() -> Config | None:

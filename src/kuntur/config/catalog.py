@@ -51,7 +51,14 @@ class Catalog:
     def find(self, name: str) -> Entry | None:
         """`name` has no subsystem prefix."""
         key = modern_name(name.lower())
-        return self.plain.get(key) or next((entry for form, entry in self._patterns if form.fullmatch(key)), None)
+        plain = self.plain.get(key)
+        if plain and plain.support == "honoured":
+            return plain
+        for form, entry in self._patterns:
+            # MACHINE_RESOURCE_GPUs is one of its family. GROUP_QUOTA_ROUND_ROBIN_RATE only looks like one.
+            if (member := form.fullmatch(key)) and not (plain and ("_" in member[1] or entry.name[0] == "<")):
+                return plain if plain and entry.support != "honoured" else entry
+        return plain
 
     def spellings_near(self, name: str, supports: tuple[Support, ...]) -> Iterator[str]:
         """Every plain knob, and the member of each family that has the middle words of `name`."""
@@ -75,7 +82,9 @@ def _members(name: str) -> list[str]:
 
 def _pattern(family: str) -> str:
     pieces = _PLACEHOLDER.split(family.lower())
-    return "".join(r"\d+" if piece == "<n>" else ".{1,200}" if "<" in piece else re.escape(piece) for piece in pieces)
+    return "".join(
+        r"(\d+)" if piece == "<n>" else "(.{1,200})" if "<" in piece else re.escape(piece) for piece in pieces
+    )
 
 
 @cache
@@ -102,7 +111,9 @@ def read_as_its_type(config: Config, name: str, type: str = "") -> None:
     """Raises InputError if the value is not one that the knob can have."""
     entry = catalog().find(name)
     type = type or (entry.type if entry else "string")
-    if type in ("integer", "number"):
+    if type == "integer":
+        config.integer(name, default=0)
+    elif type == "number":
         config.number(name, default=0)
     elif type == "boolean":
         config.boolean(name, default=False)

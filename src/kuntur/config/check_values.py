@@ -78,7 +78,7 @@ def _empty_parentheses(survey: Survey, definition: Definition) -> Iterator[Findi
         ):
             continue
         if macro.key in (name.lower(), split_prefix(name)[1].lower()):
-            is_empty = _has_empty_pair(definition.value) and len(definition.value) < len(definition.written)
+            is_empty = definition.written.lower().replace(macro.text.lower(), "") == definition.value.lower()
             cause, remedy = f"{macro.name} has no earlier value", f"Put '{macro.name} = True' before it."
         else:
             is_empty = not macro.default and macro.key not in survey.by_key and not survey.config.raw(macro.key)

@@ -132,8 +132,8 @@ def _random_integer(expansion: Expansion, body: str) -> str:
 
     expansion.expander.draws += 1
     try:
-        low, high, step, *_ = (*map(int, _items(body)), 1)
-        return str(random.randrange(low, high + 1, max(step, 0)))
+        low, high, *step = map(int, _items(body))
+        return str(random.randrange(low, high + 1, max(step[0], 0) if step else 1))
     except ValueError:
         raise MacroError(
             f"$RANDOM_INTEGER({body[:80]}) is not a range.",

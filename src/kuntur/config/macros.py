@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from kuntur.config.syntax import Macro, MacroError, Template, is_file_function, join_within_limit, template_of
 
 MAX_MACRO_DEPTH = 100
-MAX_SUBSTITUTIONS = 200_000
+MAX_SUBSTITUTIONS = 100_000
 MAX_CHARACTERS_WRITTEN = 64 * 2**20
 
 _DOLLAR = re.compile(r"\$(\$)|\$\(DOLLAR\)(\$?)", re.IGNORECASE)
@@ -55,12 +55,13 @@ class Expander:
 class Expansion:
     """One call of `Expander.expand`, with its limits."""
 
-    __slots__ = ("_active", "_known", "_substitutions", "_written", "expander")
+    __slots__ = ("_active", "_arguments", "_known", "_substitutions", "_written", "expander")
 
     def __init__(self, expander: Expander) -> None:
         self.expander = expander
         self._active: list[str] = []
         self._known: dict[str, str] = {}
+        self._arguments: dict[str, str] = {}
         self._substitutions = 0
         self._written = 0
 
@@ -77,11 +78,16 @@ class Expansion:
         raw = self.expander.lookup(word.lower())
         if raw is None or "$" not in raw:
             return raw
-        # A call counts as two levels, as it takes twice as much of Python's stack.
-        self._enter("")
-        self._enter(word)
-        value = self.whole(raw)
-        del self._active[-2:]
+        value = self._arguments.get(word)
+        if value is None:
+            draws = self.expander.draws
+            # A call counts as two levels, as it takes twice as much of Python's stack.
+            self._enter("")
+            self._enter(word)
+            value = self.whole(raw)
+            del self._active[-2:]
+            if draws == self.expander.draws:
+                self._arguments[word] = value
         return value
 
     def _settle(self, text: str) -> str:

@@ -101,7 +101,9 @@ def _try_out(config: Config, name: str, value: str) -> None:
     from kuntur.config.catalog import read_as_its_type
 
     try:
-        read_as_its_type(config.with_values({name: value}, "The new setting"), name)
+        trial = config.with_values({name: value}, "The new setting")
+        is_advertised = name.lower() in map(str.lower, trial.words(f"{config.subsystem}_ATTRS"))
+        read_as_its_type(trial, name, "expression" if is_advertised else "")
     except MacroError as error:
         raise error.at("The new setting", 0) from None
 

@@ -30,8 +30,8 @@ class Config:
     """Names ignore case. A value is expanded when it is first read, and a bad one raises InputError there."""
 
     def __init__(self, subsystem: str = "TOOL", environ: Mapping[str, str] | None = None, local_name: str = "") -> None:
-        self.subsystem = subsystem.upper()
-        self.local_name = local_name
+        self.subsystem: str = subsystem.upper()
+        self.local_name: str = local_name
         self.environ = os.environ if environ is None else environ
         self.is_personal = False
         self.sources: list[str] = []
@@ -103,7 +103,7 @@ class Config:
         if text and has_comment(text):
             key = name.lower()
             text = self._expand(key, self._meant(key, self._uncommented), self._uncommented).strip()
-        if text and not text.strip("() \t"):
+        if text and not text.strip("() \t") and text.count("(") == text.count(")"):
             # As True, an empty `PREEMPT = ($(UNSET))` would evict every job.
             text = self.expand(default_of(name.lower()) or "")
         return without_empty_parentheses(text) if text else None

@@ -18,7 +18,7 @@ class UseTemplate:
 
 @cache
 def _templates(category: str) -> dict[str, UseTemplate]:
-    found = {}
+    found: dict[str, UseTemplate] = {}
     lines: list[str] = []
     for line in data_lines(f"use-{category}.txt") if category in CATEGORIES else []:
         if line.startswith("["):

@@ -1,9 +1,12 @@
 """The one reader of users' text files."""
 
+import re
+
 from kuntur.errors import InputError
 
 MAX_FILE_BYTES = 256 * 2**20
 _BLOCK_BYTES = 2**20
+_UNDECODED = "[\udc80-\udcff]"
 
 
 def read_text(path: str, limit: int = MAX_FILE_BYTES) -> str:
@@ -25,9 +28,12 @@ def decode_text(data: bytes, source: str) -> str:
     remedy = "Save it as plain text in UTF-8."
     if b"\0" in data:
         raise InputError(source, 0, "It holds NUL bytes, as UTF-16 text and binary files do.", remedy)
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(source, line, f"The byte 0x{error.object[error.start]:02X} is not UTF-8.", remedy) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    text = data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").replace("\r", "\n")
+    if text.isascii() or not re.search(_UNDECODED, text):
+        return text
+    # An author's name in an old file's comment is no reason to refuse the file.
+    lines = text.split("\n")
+    for number, line in enumerate(lines, 1):
+        if (byte := re.search(_UNDECODED, line)) and not line.lstrip().startswith("#"):
+            raise InputError(source, number, f"The byte 0x{ord(byte[0]) & 0xFF:02X} is not UTF-8.", remedy)
+    return re.sub(_UNDECODED, "\ufffd", text)
