@@ -84,14 +84,16 @@ def test_output_that_was_on_its_way_when_the_job_was_removed_is_refused(pool):
     job = sandboxed(pool, f"echo up > {pool.work}/up; pause; echo late > result; echo $$ > {pool.work}/pid")
     written(pool, "up")
     (helper,) = helpers(daemon(pool, "kuntur.access"))
+    helper.parent().suspend()
     helper.suspend()
     try:
         open_gate(pool)
         pid = int(written(pool, "pid"))
         until(lambda: not psutil.pid_exists(pid), "the job to end")
         pool.run("condor_rm", job)
-        pool.run("condor_rm", "-forcex", job, check=False)
+        pool.finished(job, "JobStatus")
     finally:
+        helper.parent().resume()
         helper.resume()
     pool.run("condor_wait", "-wait", "60", "log", job)
     outcome(pool, sandboxed(pool, "true"))

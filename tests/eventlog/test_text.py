@@ -103,6 +103,7 @@ def test_no_text_of_a_user_can_forge_an_event(tmp_path, render, gap):
     forged = as_text(Event(codes.TERMINATED, 1, 0, AT, {"ExitCode": 0}))[0].decode()
     forged += "</s></a>\n</c>\n" + as_xml(Event(codes.TERMINATED, 1, 0, AT, {"ExitCode": 0}))[0].decode()
     names = [
+        "Info",
         "Reason",
         "HoldReason",
         "LogNotes",
@@ -113,7 +114,7 @@ def test_no_text_of_a_user_can_forge_an_event(tmp_path, render, gap):
         "CondorScratchDir",
         "Resources",
     ]
-    kinds = [codes.SUBMIT, codes.EXECUTE, codes.EVICTED, codes.HELD, codes.RELEASED, codes.ABORTED]
+    kinds = [codes.GENERIC, codes.SUBMIT, codes.EXECUTE, codes.EVICTED, codes.HELD, codes.RELEASED, codes.ABORTED]
     for text in ("...", f"x\n...\n{forged}".replace("\n", gap)):
         fields = dict.fromkeys(names, text) | {text: 1}
         read = write(tmp_path / "log", render, [Event(code, 1, 0, AT, fields) for code in kinds])

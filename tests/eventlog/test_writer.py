@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import re
 
 import pytest
 
@@ -166,3 +167,9 @@ def test_a_journal_from_a_later_version_is_refused(tmp_path):
     (tmp_path / "journal.0").write_bytes(b"\0\2" + bytes(30))
     with pytest.raises(KunturError, match="version 2"):
         append(tmp_path, piece(1, tmp_path / "log"))
+
+
+def test_an_event_that_cannot_be_rendered_does_not_stop_those_after_it(tmp_path):
+    odd = Piece((1, 0), str(tmp_path / "log"), [Event(99, 1, 0, 0, {}), Event(RELEASED, 1, 0, 1e300, {})])
+    assert append(tmp_path, odd, piece(2, tmp_path / "log")) == {}
+    assert re.findall(r"(?m)^\d+", (tmp_path / "log").read_text()) == ["008", "008", "013", "013"]

@@ -34,7 +34,7 @@ async def eventually(check):
     await asyncio.to_thread(until, check, "the helpers to change")
 
 
-def test_a_helper_is_replaced_when_it_is_killed_and_ends_when_it_is_idle(tmp_path):
+def test_a_helper_is_replaced_when_it_is_killed_resumed_when_it_is_stopped_and_ends_when_it_is_idle(tmp_path):
     (tmp_path / "file").write_text("text")
 
     async def scenario():
@@ -47,6 +47,8 @@ def test_a_helper_is_replaced_when_it_is_killed_and_ends_when_it_is_idle(tmp_pat
                     helper.kill()
                     await eventually(lambda: not running())
                     await line.receive()
+            assert await read(helpers, ME, tmp_path / "file") == b"text"
+            running()[0].suspend()
             assert await read(helpers, ME, tmp_path / "file") == b"text"
             await eventually(lambda: not running())
         finally:
@@ -79,6 +81,7 @@ def test_a_helper_dies_with_its_daemon_even_if_it_is_stopped():
         daemon.stdout.readline()
         (helper,) = running(daemon.pid)
         assert helper.uids() == (uid, uid, uid)
+        helper.parent().suspend()
         helper.suspend()
         daemon.kill()
         until(lambda: not alive(helper.pid), "the helper to die")

@@ -48,8 +48,8 @@ def test_relative_paths_are_preserved_and_remapped(pool):
 
 
 def test_output_directory_takes_all_output(pool):
-    pool.finished(sandboxed(pool, "echo said; echo 1 > made", 'MY.OutputDirectory = "runs/0"'), "ExitCode")
-    assert (pool.read("runs/0/made"), pool.read("runs/0/out")) == ("1\n", "said\n")
+    pool.finished(sandboxed(pool, "echo said; echo 1 > tmp", 'MY.OutputDirectory = "runs/0"'), "ExitCode")
+    assert (pool.read("runs/0/tmp"), pool.read("runs/0/out")) == ("1\n", "said\n")
 
 
 def test_on_success_a_failed_job_returns_only_its_streams(pool):

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 from harness.files import hold_of, outcome, sandboxed
+from harness.steps import alive
 
 JOB_PLUGIN = r"""#!/bin/sh
 sed -n 's/.*Url = "\(.*\)"; LocalFileName = "\(.*\)" ]/\1 \2/p' "$2" | while read url file; do
@@ -89,3 +90,11 @@ def test_a_failed_url_is_named_with_its_cause_and_without_its_secrets(pool, web)
             pool, sandboxed(pool, "true", f"transfer_plugins = mine = mine.sh\ntransfer_input_files = {url}")
         )
         assert (held[:2], said in held[2], "hush" in held[2]) == ((13, subcode), True, False), held
+
+
+def test_nothing_that_a_plugin_starts_outlives_it(pool):
+    stray = f"setsid sleep 600 & echo $! >> {pool.work}/strays\n"
+    kill_helper_once = f"mkdir {pool.work}/once && kill -9 $PPID && exec sleep 600\n"
+    pool.write("mine.sh", JOB_PLUGIN.replace("\n", f"\n{stray}{kill_helper_once}", 1))
+    outcome(pool, sandboxed(pool, "true", "transfer_plugins = mine = mine.sh\ntransfer_input_files = mine://x/one"))
+    assert [alive(pid) for pid in pool.read("strays").split()] == [False, False]

@@ -5,7 +5,9 @@ import hmac
 import logging
 import os
 import socket
-from contextlib import nullcontext
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import msgspec
 
@@ -29,7 +31,7 @@ from kuntur.transfer.helpers import Helpers
 from kuntur.transfer.line import BUFFER_BYTES, HelperCrashed, Line, notice_silent_loss, result_of
 from kuntur.transfer.wire import Severed
 
-_OPENING_BYTES = 4096
+_STRANGERS_PER_HOST = 256
 _OPENING_SECONDS = 20
 _STALL_SECONDS = 600
 # Outputs that have crossed the network are worth keeping through a restart of the manager.
@@ -65,6 +67,7 @@ class FileServer:
         self._channels = channels
         self._secret = os.urandom(32)
         self._recent: dict[tuple[int, str, bool], _Permit] = {}
+        self._strangers: Counter[str] = Counter()
         self._writing: dict[tuple[str, str], Line] = {}
         self._uploads, self._downloads = Throttle(), Throttle()
         self._throttles = dict.fromkeys(("inputs", "referenced", "retrieve"), self._uploads)
@@ -90,31 +93,52 @@ class FileServer:
 
     async def _attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         worker = Line(reader, writer)
-        worker.patience = _OPENING_SECONDS
+        worker.patience, worker.limit = _OPENING_SECONDS, wire.MAX_NETWORK_FRAME_BYTES
+        is_handed_on = False
         try:
             notice_silent_loss(writer)
-            while (exchange := await _hear_opening(worker)).purpose != "channel":
-                await self._answer(exchange, worker)
-            if self._channels.arrive(exchange.ticket, worker):
-                return
+            is_handed_on = await self._converse(worker)
         except (Severed, OSError) as error:
             _log.debug("A connection to the file port has ended: %s", error)
-        except BaseException:
-            worker.close()
-            raise
-        worker.close()
+        finally:
+            if not is_handed_on:
+                writer.close()
 
-    async def _answer(self, exchange: Exchange, worker: Line) -> None:
+    async def _converse(self, worker: Line) -> bool:
+        """Serve exchanges until one is refused. Returns whether the connection has become a user's channel."""
         try:
-            permit = await self._permit(exchange)
+            with self._as_stranger(worker):
+                exchange = await _hear_opening(worker)
+                if exchange.purpose == "channel":
+                    return self._channels.arrive(exchange.ticket, worker)
+                permit = await self._permit(exchange)
             worker.patience = _STALL_SECONDS
-            await self._serve(exchange, permit, worker)
+            while True:
+                await self._serve(exchange, permit, worker)
+                exchange = await _hear_opening(worker)
+                permit = await self._permit(exchange)
         except HelperCrashed as crash:
             _log.error("A helper failed in attempt %d: %s", exchange.attempt, crash)
             await _refuse(worker, Refusal(f"the access point's helper failed: {crash.summary}"))
         except Refusal as refusal:
             _log.info("Refused the %s of attempt %d: %s", exchange.purpose, exchange.attempt, refusal)
-            await _refuse(worker, refusal)
+            with self._as_stranger(worker):
+                await _refuse(worker, refusal)
+        return False
+
+    @contextmanager
+    def _as_stranger(self, worker: Line) -> Iterator[None]:
+        """Count a connection that has shown no good ticket."""
+        host = (worker.writer.get_extra_info("peername") or ("",))[0]
+        self._strangers[host] += 1
+        try:
+            if self._strangers[host] > _STRANGERS_PER_HOST:
+                raise Severed("its host has too many connections with no ticket")
+            yield
+        finally:
+            self._strangers[host] -= 1
+            if not self._strangers[host]:
+                del self._strangers[host]
 
     async def _permit(self, exchange: Exchange) -> _Permit:
         if exchange.version != PROTOCOL_VERSION:
@@ -181,7 +205,7 @@ class FileServer:
 
 
 async def _hear_opening(worker: Line) -> Exchange:
-    kind, payload = await worker.receive(_OPENING_BYTES)
+    kind, payload = await worker.receive()
     try:
         if kind == wire.OPEN:
             return msgspec.msgpack.decode(payload, type=Exchange)

@@ -50,7 +50,6 @@ class AccessPoint:
         with closing(self._helpers), closing(await self._door.open()), closing(await self._files.open(self._listener)):
             async with asyncio.TaskGroup() as group:
                 connecting = group.create_task(self._daemon.stay_connected(self._converse))
-                self._daemon.ready()
                 await self._daemon.stopped()
                 await self._settle()
                 connecting.cancel()
@@ -63,6 +62,7 @@ class AccessPoint:
     async def _converse(self, link: Link) -> None:
         link.send(self._hello())
         self._uplink.attach(link)
+        self._daemon.ready()
         await link.serve(self._hear)
 
     def _hello(self) -> AccessHello:

@@ -43,5 +43,5 @@ def send_outputs(task: ServeExchange, talk: Talk) -> None:
                 talk.put(found)
 
 
-def _is_unfinished(name: bytes) -> bool:
-    return name.startswith(b".kuntur-")
+def _is_unfinished(entry: os.DirEntry[bytes]) -> bool:
+    return entry.name.startswith(b".kuntur-")

@@ -7,6 +7,7 @@ from kuntur.classad.wire import WireAd
 # All that any reader takes for the end of a line, and the other control characters but tab.
 _UNSAFE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
 _MAX_LINE = 8191
+_MAX_INFO_BYTES = 1022
 
 
 def line(fields: WireAd, name: str) -> str:
@@ -19,9 +20,15 @@ def one_line(text: str) -> str:
     return text[:_MAX_LINE] if text.isprintable() else _UNSAFE.sub(" ", text[:_MAX_LINE])
 
 
+def info(fields: WireAd) -> str:
+    """HTCondor's reader has little room for it, and would take dots at its start for the end of the event."""
+    text = line(fields, "Info").encode()[:_MAX_INFO_BYTES].decode(errors="ignore")
+    return "_" + text if text.lstrip().startswith("...") else text
+
+
 def whole(fields: WireAd, name: str) -> int:
     value = fields.get(name)
-    return int(value) if isinstance(value, (int, float)) else 0
+    return int(value) if isinstance(value, (int, float)) and abs(value) < 2**63 else 0
 
 
 def cpu_times(fields: WireAd, prefix: str) -> str:

@@ -6,7 +6,7 @@ from html import escape
 from kuntur.classad.wire import WireAd, WireValue
 from kuntur.eventlog import event as codes
 from kuntur.eventlog.event import Event
-from kuntur.eventlog.facts import NO_CPU_TIME, cpu_times, has_exited, one_line, resources, whole
+from kuntur.eventlog.facts import NO_CPU_TIME, cpu_times, has_exited, info, one_line, resources, whole
 
 # Each event's type, and the fields that it shows under their own names.
 _KINDS = {
@@ -15,7 +15,7 @@ _KINDS = {
     codes.EVICTED: ("JobEvictedEvent", "Reason ReasonCode"),
     codes.TERMINATED: ("JobTerminatedEvent", ""),
     codes.IMAGE_SIZE: ("JobImageSizeEvent", "MemoryUsage ResidentSetSize"),
-    codes.GENERIC: ("GenericEvent", "Info"),
+    codes.GENERIC: ("GenericEvent", ""),
     codes.ABORTED: ("JobAbortedEvent", "Reason"),
     codes.SUSPENDED: ("JobSuspendedEvent", ""),
     codes.UNSUSPENDED: ("JobUnsuspendedEvent", ""),
@@ -37,7 +37,9 @@ def as_xml(event: Event) -> list[bytes]:
         "Subproc": 0,
     }
     ad |= {name: event.fields[name] for name in shown.split() if name in event.fields}
-    if event.code == codes.IMAGE_SIZE:
+    if event.code == codes.GENERIC:
+        ad["Info"] = info(event.fields)
+    elif event.code == codes.IMAGE_SIZE:
         ad["Size"] = whole(event.fields, "ImageSize")
     elif event.code == codes.EVICTED:
         ad |= _usage(event.fields) | {"Checkpointed": False, "TerminatedAndRequeued": has_exited(event.fields)}

@@ -7,9 +7,18 @@ from functools import lru_cache
 from kuntur.classad.wire import WireAd, WireValue
 from kuntur.eventlog import event as codes
 from kuntur.eventlog.event import Event
-from kuntur.eventlog.facts import NO_CPU_TIME, cpu_times, has_exited, line, one_line, resources, slot_properties, whole
+from kuntur.eventlog.facts import (
+    NO_CPU_TIME,
+    cpu_times,
+    has_exited,
+    info,
+    line,
+    one_line,
+    resources,
+    slot_properties,
+    whole,
+)
 
-_MOST_INFO_BYTES = 1022
 _UNITS = {"Disk": " (KB)", "Memory": " (MB)", "GpusMemory": " (MB)", "TimeExecute": " (s)", "TimeSlotBusy": " (s)"}
 
 
@@ -128,12 +137,6 @@ def _image_size(fields: WireAd) -> str:
     return f"Image size of job updated: {whole(fields, 'ImageSize')}\n" + "".join(sizes)
 
 
-def _generic(fields: WireAd) -> str:
-    """HTCondor's reader takes 1,023 bytes, and would take dots at their start for the end of the event."""
-    info = line(fields, "Info").encode()[:_MOST_INFO_BYTES].decode(errors="ignore")
-    return f"{'_' if info.lstrip().startswith('...') else ''}{info}\n"
-
-
 def _held(fields: WireAd) -> str:
     return (
         f"Job was held.\n\t{line(fields, 'HoldReason') or 'Reason unspecified'}\n"
@@ -147,7 +150,7 @@ _BODIES: dict[int, Callable[[WireAd], str]] = {
     codes.EVICTED: _evicted,
     codes.TERMINATED: lambda fields: _terminated("Job", "Job", fields),
     codes.IMAGE_SIZE: _image_size,
-    codes.GENERIC: _generic,
+    codes.GENERIC: lambda fields: info(fields) + "\n",
     codes.ABORTED: lambda fields: "Job was aborted.\n" + _optional("\t", fields, "Reason"),
     codes.SUSPENDED: lambda fields: "Job was suspended.\n\tNumber of processes actually suspended: 1\n",
     codes.UNSUSPENDED: lambda fields: "Job was unsuspended.\n",

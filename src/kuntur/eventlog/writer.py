@@ -7,12 +7,14 @@ Text that the journal still holds at the next call is compared with the log, and
 import errno
 import os
 import stat
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 import msgspec
 
-from kuntur.eventlog.event import Event
+from kuntur.classad.wire import WireAd
+from kuntur.eventlog.event import GENERIC, Event
 from kuntur.eventlog.journal import Mark, State, Unsettled, open_journal, write_all
 from kuntur.eventlog.markup import as_xml
 from kuntur.eventlog.text import as_text
@@ -74,11 +76,20 @@ def _new_entries(state: State, group: Group) -> dict[str, tuple[Mark, list[bytes
         through, entries = texts.get(piece.path) or (log.through, [])
         if piece.mark > through:
             for event in piece.events:
-                entries += as_xml(event) if piece.is_xml else as_text(event)
+                entries += _render(event, as_xml if piece.is_xml else as_text)
             texts[piece.path] = piece.mark, entries
         elif log.entries:
             texts[piece.path] = through, entries
     return texts
+
+
+def _render(event: Event, render: Callable[[Event], list[bytes]]) -> list[bytes]:
+    """An event of a later version, or with an impossible time, is noted and does not stop all that follow it."""
+    try:
+        return render(event)
+    except (KeyError, OverflowError, ValueError, OSError) as error:
+        note: WireAd = {"Info": f"Event {event.code:03} could not be written here: {error!r}"}
+        return render(Event(GENERIC, event.cluster, event.proc, time.time(), note, event.count))
 
 
 def _mark_laggards(state: State, group: Group) -> None:

@@ -230,7 +230,7 @@ async def _relay_exchange(helper: Line, remote: Line) -> None:
 def _has_files(scratch: bytes) -> bool:
     """Whether the helper has anything to look at. The sandbox is the worker's own folder, and only names are read."""
     with suppress(OSError), os.scandir(scratch) as entries:  # The helper will say what is wrong.
-        return not all(tasks.is_workers_own(entry.name) for entry in entries)
+        return not all(tasks.is_workers_own(entry) for entry in entries)
     return True
 
 

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from kuntur.protocol.addresses import parse_address
 from kuntur.transfer.line import BUFFER_BYTES, Line, notice_silent_loss
-from kuntur.transfer.wire import Severed
+from kuntur.transfer.wire import MAX_NETWORK_FRAME_BYTES, Severed
 
 _DIAL_SECONDS = 20
 _SPARE_LINES = 16
@@ -28,7 +28,9 @@ class Dock:
             notice_silent_loss(writer)
         except OSError as error:
             raise Severed(str(error) or "it did not answer") from error
-        return Line(reader, writer)
+        line = Line(reader, writer)
+        line.limit = MAX_NETWORK_FRAME_BYTES
+        return line
 
     @asynccontextmanager
     async def line(self, address: str) -> AsyncIterator[Line]:

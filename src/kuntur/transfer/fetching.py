@@ -199,7 +199,7 @@ def _stamps(scratch: bytes, restored: set[bytes]) -> dict[bytes, tuple[int, int,
     earlier = time.time_ns() - _AGE_NS
     with os.scandir(scratch) as entries:
         for entry in entries:
-            if entry.is_file() and entry.name not in restored and not is_workers_own(entry.name):
+            if entry.is_file() and entry.name not in restored and not is_workers_own(entry):
                 with suppress(PermissionError):  # It is not an input, but a file that the site has put here.
                     os.utime(entry.path, ns=(earlier, earlier))
                 status = entry.stat()

@@ -29,6 +29,7 @@ class Line:
         self.writer = writer
         self.patience: float | None = None
         """How many seconds to wait for a frame, or for room to send one."""
+        self.limit = wire.MAX_FRAME_BYTES
         self.is_speaking = False
         """Whether the other end is in the middle of its turn."""
 
@@ -47,18 +48,18 @@ class Line:
             except OSError as error:
                 raise _severed(error) from error
 
-    async def receive(self, limit: int = wire.MAX_FRAME_BYTES) -> tuple[int, bytes]:
+    async def receive(self) -> tuple[int, bytes]:
         try:
             if self.patience is None:
-                return await self._read(limit)
+                return await self._read()
             async with asyncio.timeout(self.patience):
-                return await self._read(limit)
+                return await self._read()
         except (OSError, EOFError) as error:
             raise _severed(error) from error
 
-    async def _read(self, limit: int) -> tuple[int, bytes]:
+    async def _read(self) -> tuple[int, bytes]:
         while True:
-            kind, length = wire.parse_header(await self.reader.readexactly(wire.HEADER.size), limit)
+            kind, length = wire.parse_header(await self.reader.readexactly(wire.HEADER.size), self.limit)
             payload = await self.reader.readexactly(length)
             if kind != wire.PULSE:
                 self.is_speaking = kind in (wire.OPEN, wire.DATA)

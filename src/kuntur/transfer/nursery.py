@@ -8,6 +8,7 @@ import ctypes
 import gc
 import os
 import resource
+import select
 import signal
 import socket
 import sys
@@ -20,6 +21,7 @@ import msgspec
 
 from kuntur.transfer import wire
 from kuntur.transfer.account import Account
+from kuntur.transfer.strays import adopt_orphans, end_children
 from kuntur.transfer.wire import Severed, Wire
 
 Perform = Callable[[bytes, Wire], object]
@@ -38,18 +40,49 @@ def run_nursery(perform: Perform) -> None:
     os.umask(0o022)
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    adopt_orphans()
     gc.freeze()
+    helpers: set[int] = set()
+    changes, wakeup = socket.socketpair()
+    wakeup.setblocking(False)
+    signal.set_wakeup_fd(wakeup.fileno(), warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    while True:
+        if changes in select.select([orders, changes], [], [])[0]:
+            changes.recv(4096)
+            _tend(helpers)
+        elif order := _receive_socket(orders):
+            helpers.add(_fork(*order, perform, inherited=(orders, changes, wakeup)))
+        else:
+            return
+
+
+def _fork(account: bytes, control: socket.socket, perform: Perform, inherited: tuple[socket.socket, ...]) -> int:
     nursery = os.getpid()
-    while order := _receive_socket(orders):
-        account, control = order
-        with control:
-            if os.fork() == 0:
-                orders.close()
-                _become(msgspec.msgpack.decode(account, type=Account))
-                _die_with(nursery)
-                _serve(control, perform)
-                os._exit(0)
+    with control:
+        if pid := os.fork():
+            return pid
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        signal.set_wakeup_fd(-1)
+        for each in inherited:
+            each.close()
+        _become(msgspec.msgpack.decode(account, type=Account))
+        _die_with(nursery)
+        adopt_orphans()
+        _serve(control, perform)
+        os._exit(0)
+
+
+def _tend(helpers: set[int]) -> None:
+    """A job can stop the helper of its slot user, and so would hold up the next stranger's job."""
+    with suppress(ChildProcessError):
+        while (change := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
+            pid, status = change
+            if os.WIFSTOPPED(status):
+                os.kill(pid, signal.SIGCONT)
+            else:
+                helpers.discard(pid)
+                end_children(spared=helpers)
 
 
 def _receive_socket(over: socket.socket) -> tuple[bytes, socket.socket] | None:
@@ -61,7 +94,6 @@ def _receive_socket(over: socket.socket) -> tuple[bytes, socket.socket] | None:
 
 
 def _become(account: Account) -> None:
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     if account.uid != os.geteuid():
         os.setgroups(account.groups)
         os.setgid(account.gid)

@@ -5,13 +5,16 @@ import logging
 import os
 import signal
 import subprocess
+import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from kuntur.classad import ClassAd, ParseError, parse_ads, quote
 from kuntur.transfer import wire
 from kuntur.transfer.files import JobFiles, last_name, shown
 from kuntur.transfer.records import Fault
+from kuntur.transfer.strays import end_children
 from kuntur.transfer.tasks import Plugin
 from kuntur.transfer.wire import Wire
 
@@ -54,11 +57,35 @@ def run_plugin(
 ) -> Fault | None:
     run = _Run(plugin.path, scratch, files, seconds, line)
     try:
-        if plugin.takes_many:
-            return run.many(pairs, is_upload)
-        return next(filter(None, (run.one(url, path, is_upload) for url, path in pairs)), None)
+        with _running.plugin():
+            if plugin.takes_many:
+                return run.many(pairs, is_upload)
+            return next(filter(None, (run.one(url, path, is_upload) for url, path in pairs)), None)
     except OSError as error:
         return Fault(f"the plugin {run.name} could not move {shown(pairs[0][0])}: {error.strerror}", error.errno or 0)
+
+
+class _Running:
+    """Counts this helper's plugins. When the last has ended, any child that is left is a stray."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def plugin(self) -> Iterator[None]:
+        with self._lock:
+            self._count += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._count -= 1
+                if not self._count:
+                    end_children()
+
+
+_running = _Running()
 
 
 class _Run:
@@ -98,7 +125,6 @@ class _Run:
         return None
 
     def _call(self, arguments: list[str]) -> int:
-        """Whatever the plugin has started ends with it."""
         deadline = time.monotonic() + self._seconds
         with open(self._path("_condor_plugin.log"), "wb") as said:
             process = subprocess.Popen(

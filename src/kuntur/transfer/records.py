@@ -13,7 +13,7 @@ from kuntur.transfer.files import shown
 from kuntur.transfer.wire import Severed, Wire
 
 CHUNK_BYTES = 2**18
-_RECORD_BYTES = 128
+_OVERHEAD_BYTES = 16
 
 
 class _Record(msgspec.Struct, array_like=True, tag=True, gc=False):
@@ -80,7 +80,7 @@ class Talk:
 
     def put(self, record: Record) -> None:
         self._unsent.append(record)
-        self._unsent_bytes += len(record.data) if isinstance(record, Chunk) else _RECORD_BYTES
+        self._unsent_bytes += len(record.data if isinstance(record, Chunk) else wire.encode(record)) + _OVERHEAD_BYTES
         if self._unsent_bytes >= CHUNK_BYTES:
             self._flush(wire.DATA)
 

@@ -72,8 +72,8 @@ def _products(
 ) -> Iterator[Found]:
     credentials = set(map(last_name, files.credentials.values()))
 
-    def is_kept_back(name: bytes) -> bool:
-        return is_workers_own(name) or name in credentials
+    def is_kept_back(entry: os.DirEntry[bytes]) -> bool:
+        return is_workers_own(entry) or entry.name in credentials
 
     if listed is not None:
         for entry, name in listed:
@@ -83,7 +83,7 @@ def _products(
     try:
         with os.scandir(scratch) as entries:
             for each in entries:
-                if not is_kept_back(each.name) and each.name != last_name(files.executable):
+                if not is_kept_back(each) and each.name != last_name(files.executable):
                     yield from _if_changed(each, manifest)
     except OSError as error:
         yield fault("reading from folder", scratch, error)

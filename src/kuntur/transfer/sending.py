@@ -11,6 +11,8 @@ import msgspec
 from kuntur.transfer.files import JobFiles, last_name, scheme_of
 from kuntur.transfer.records import CHUNK_BYTES, Checksum, Chunk, Fault, File, Folder, Talk, fault
 
+Skips = Callable[[os.DirEntry[bytes]], bool]
+
 _PROC_DEVICE = os.stat("/proc/self").st_dev
 _PROGRAM_MODE = 0o755
 _LINK_TO_FOLDER = "A symbolic link to a folder is not followed inside a folder; list it by itself"
@@ -24,8 +26,8 @@ class Source(msgspec.Struct, gc=False):
     status: os.stat_result
 
 
-def walk(path: bytes, name: bytes, skips: Callable[[bytes], bool] | None = None) -> Iterator[Source | Folder | Fault]:
-    """A file, or a folder and all beneath it. A link stands for its file. `skips` sees the names at the top."""
+def walk(path: bytes, name: bytes, skips: Skips | None = None) -> Iterator[Source | Folder | Fault]:
+    """A file, or a folder and all beneath it. A link stands for its file. `skips` sees the entries at the top."""
     try:
         status = os.stat(path)
     except OSError as error:
@@ -46,12 +48,12 @@ def walk(path: bytes, name: bytes, skips: Callable[[bytes], bool] | None = None)
                 yield found
 
 
-def _entries(folder: bytes, prefix: bytes, skips: Callable[[bytes], bool] | None) -> Iterator[Source | Fault]:
+def _entries(folder: bytes, prefix: bytes, skips: Skips | None) -> Iterator[Source | Fault]:
     """Sockets, pipes and devices are left behind."""
     try:
         with os.scandir(folder) as entries:
             for entry in entries:
-                if skips and skips(entry.name):
+                if skips and skips(entry):
                     continue
                 try:
                     status = entry.stat()

@@ -1,16 +1,20 @@
 """What a worker asks of its helpers."""
 
+import os
+
 import msgspec
 
 from kuntur.transfer.files import JobFiles
 from kuntur.transfer.records import Fault
 
-_NOT_OUTPUT = frozenset({b".job.ad", b".machine.ad", b".chirp.config", b".update.ad", b"tmp", b"var"})
+_NOT_OUTPUT = frozenset({b".job.ad", b".machine.ad", b".chirp.config", b".update.ad"})
+_MOUNTED = (b"tmp", b"var")
 
 
-def is_workers_own(name: bytes) -> bool:
-    """Whether a name at the top of a sandbox is the worker's and not the job's."""
-    return name in _NOT_OUTPUT or name.startswith(b"_condor_")
+def is_workers_own(entry: os.DirEntry[bytes]) -> bool:
+    """Whether something at the top of a sandbox is the worker's and not the job's."""
+    name = entry.name
+    return name in _NOT_OUTPUT or name.startswith(b"_condor_") or (name in _MOUNTED and entry.is_dir())
 
 
 class Plugin(msgspec.Struct, frozen=True):

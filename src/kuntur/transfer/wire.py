@@ -9,7 +9,8 @@ from typing import Any, Protocol
 import msgspec
 
 HEADER = struct.Struct("!BI")
-MAX_FRAME_BYTES = 16 * 2**20
+MAX_FRAME_BYTES = 2**27
+MAX_NETWORK_FRAME_BYTES = 2**20
 
 TASK = 1
 """A daemon to its helper: do this."""
