@@ -9,6 +9,8 @@ import tempfile
 import textwrap
 from pathlib import Path
 
+import pytest
+
 from harness.pool import PATIENCE, free_port, until
 from kuntur.client.personal import running_master
 from kuntur.config import load_config
@@ -43,6 +45,12 @@ class Machine:
     @property
     def config(self):
         return load_config(environ=self.env)
+
+    def require_no_site_config(self):
+        """With no CONDOR_CONFIG, commands would otherwise reach this machine's real pool."""
+        if not self.config.is_personal:
+            self.env["CONDOR_CONFIG"] = str(self.config_file)
+            pytest.skip("this machine has a config in /etc/condor, so no pool on it is personal")
 
     def configure(self, text):
         base = FOLDERS.format(root=self.root) + f"COLLECTOR_HOST = {self.address}\nUID_DOMAIN = example.org\n"
@@ -99,4 +107,4 @@ class Machine:
         (self.root / "tokens.d" / name).write_text(token)
 
     def log(self, name):
-        return (self.root / "local" / "log" / name).read_text()
+        return Path(self._running_config.path("LOG"), name).read_text()

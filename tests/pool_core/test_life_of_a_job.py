@@ -138,3 +138,23 @@ def test_local_jobs_take_no_slot_and_keep_to_their_limit():
     assert (first.attempt.claim, first.attempt.proc, second.attempt.proc) == (None, 0, 1)
     virtual.end(first)
     assert [order.attempt.proc for order in virtual.settle() if isinstance(order, StartOrder)] == [2]
+
+
+def test_max_materialize_caps_the_jobs_under_way_across_a_restart(virtual):
+    virtual.join(cpus=8)
+    virtual.submit(5, JobMaterializeLimit=2)
+    first, second = virtual.starts()
+    virtual.restart()
+    virtual.join(cpus=8, attempts=[first.attempt.id, second.attempt.id])
+    assert virtual.starts(5) == []
+    virtual.end(first)
+    assert [start.attempt.proc for start in virtual.starts()] == [2]
+
+
+def test_max_idle_stops_a_cluster_whose_jobs_are_all_held(virtual):
+    virtual.join(cpus=8)
+    virtual.submit(50, JobMaterializeMaxIdle=3)
+    for start in virtual.starts():
+        virtual.end(start, "failed", reason="no input", code=13)
+    assert virtual.starts(5) == []
+    assert virtual.core.queue.count("*")[status.HELD] == 3

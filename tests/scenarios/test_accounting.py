@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 from harness.pool import USER_A, USER_B
 from harness.steps import gated, open_gate
@@ -23,3 +24,38 @@ def test_usage_is_reported_to_any_user_and_its_csv_holds_no_formula(pool):
     (row,) = json.loads(pool.out("kuntur", "usage", "--json", user=USER_B))
     assert (row["user"], row["runs"]) == (f"{USER_A}@example.org", 1)
     assert pool.lines("kuntur", "usage", "--by", "group", "--csv")[1].startswith("'=cmd(),1,")
+
+
+def old_job(cluster, proc, status, more=""):
+    return (
+        f'ClusterId = {cluster}\nProcId = {proc}\nOwner = "{USER_A}"\nJobStatus = {status}\nJobUniverse = 5\n'
+        f'Cmd = "/bin/true"\nIwd = "/tmp"\nShouldTransferFiles = "NO"\nRequirements = TARGET.Cpus >= 1\n{more}'
+    )
+
+
+def test_another_pools_history_waiting_jobs_and_priorities_are_imported_once(pool):
+    native = gated(pool.start(), "hold = true")
+    ended = [
+        old_job(cluster, 0, 4, f"ExitCode = 3\nCompletionDate = {int(time.time()) - cluster}\n") for cluster in (1, 70)
+    ]
+    pool.write("history", "*** Offset = 0\n".join([*ended, ""]).replace("\n", "\r\n"))
+    pool.write("queue", "\n".join([old_job(70, 1, 1), old_job(70, 2, 2), old_job(71, 0, 5)]))
+    pool.write(
+        "priorities",
+        f'Name1 = "{USER_B}@example.org"\nPriority1 = 2000.0\nPriorityFactor1 = 250.0\nNumSubmittors = 1\n',
+    )
+    command = "kuntur", "import", "--history", "history", "--queue", "queue", "--priorities", "priorities"
+
+    said = pool.out(*command, user="root")
+    assert "1 jobs added to the history." in said
+    assert "2 jobs queued." in said
+    assert pool.finished("70", "ProcId", "ExitCode") == ["0 3", "1 0"]
+    assert pool.lines("condor_q", "-af", "ClusterId") == [native, "71"]
+    assert re.search(
+        rf"{USER_B}\S+ +(1999|2000)\.\d+ +8\.00 +250\.00", pool.out("condor_userprio", "-allusers", "-priority")
+    )
+    assert "3 jobs already here." in pool.out(*command, user="root")
+    assert gated(pool) == "72"
+
+    pool.write("history", old_job(90, 0, 4) + "\nOwner: nobody\n")
+    assert "history, line 11" in pool.run(*command, user="root", check=False).stderr

@@ -15,7 +15,7 @@ from kuntur.slots.outcome import StopMode
 
 Fate = Literal["done", "already_done", "wrong_status"]
 
-_SPOOLING = ("CheckpointExitCode", "SuccessCheckpointExitCode", "StageInStart", "StageInFinish")
+_SPOOLING = ("CheckpointExitCode", "SuccessCheckpointExitCode", "JobRequiresSandbox", "StageInStart", "StageInFinish")
 
 
 class Actions:

@@ -46,6 +46,7 @@ class Pool:
         self.actions = Actions(self.queue, self.dispatch, self.access_points)
         self._steward = Steward(self.queue, self.scheduler, self.dispatch, self.actions, self.access_points)
         self._steward.interval = config.number("PERIODIC_EXPR_INTERVAL")
+        self.windows = self._steward.windows
         self._local_workers: dict[str, Worker] = {}
         self._next_local_look = 0.0
         for attempt in snapshot.attempts:

@@ -12,6 +12,7 @@ from kuntur.classad.meter import METER, SLICE_STEPS
 from kuntur.pool.access_points import AccessPoints
 from kuntur.pool.actions import Actions
 from kuntur.pool.dispatch import Dispatch
+from kuntur.pool.windows import Windows
 from kuntur.queue.job import COMPLETED, IDLE, REMOVED, Cluster, Job
 from kuntur.queue.policy import Verdict
 from kuntur.queue.state import Queue
@@ -37,10 +38,12 @@ class Steward:
         self._sweep: list[Job] = []
         self._next_sweep = 0.0
         self.interval = 1.0
+        self.windows = Windows()
 
     def take_on(self, cluster: Cluster, now: float) -> None:
         """A cluster has been queued, or loaded from the store."""
-        self._offer(cluster, [job for job in cluster.jobs.values() if job.status == IDLE and not job.attempts], now)
+        idle = [job for job in cluster.jobs.values() if job.status == IDLE and not job.attempts]
+        self._offer(cluster, self.windows.let_in(cluster) if self.windows.keep_out(cluster, idle) else idle, now)
         self.review_soon(cluster)
 
     def review_soon(self, cluster: Cluster) -> None:
@@ -71,14 +74,16 @@ class Steward:
             batch.append(job)
         for job in batch:
             del touched[job]
+            waiting = idle[job.cluster]
             if job.attempts:
                 continue
-            if job.status == IDLE:
-                idle[job.cluster].append(job)
+            if job.status == IDLE and job not in self.windows:
+                waiting.append(job)
             elif job.status in (COMPLETED, REMOVED):
                 self._let_go(job, now)
         for cluster, jobs in idle.items():
-            self._offer(cluster, jobs, now)
+            entering = [job for job in self.windows.let_in(cluster) if job not in touched]
+            self._offer(cluster, jobs + entering, now)
 
     def _sweep_slice(self, now: float) -> None:
         if not self._sweep and self._timed and now >= self._next_sweep:
@@ -115,6 +120,7 @@ class Steward:
 
     def _let_go(self, job: Job, now: float) -> None:
         ad = job.ad
+        self.windows.forget(job)
         if not is_true(ad.evaluate("LeaveJobInQueue", now=now)):
             self._timed.pop(job, None)
             self._actions.depart(job, now)

@@ -85,7 +85,7 @@ class Job:
             return self.open_ad.to_wire(inherited=False)
         own: WireAd = decode_ad(self.row)
         own["ProcId"] = self.proc
-        own["GlobalJobId"] = self.cluster.global_id(self.proc)
+        own.setdefault("GlobalJobId", self.cluster.global_id(self.proc))
         return own
 
     def __repr__(self) -> str:

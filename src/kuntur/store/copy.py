@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from kuntur.store.database import Database, StoreError
+from kuntur.store.leadership import depose
 from kuntur.store.schema import KEYS, STEPS
-from kuntur.store.writer import insert
+from kuntur.store.writer import insert, raise_counters
 
 _ROWS_A_PAGE = 2000
 
@@ -17,7 +18,7 @@ def copy_store(source: Database, destination: Database) -> dict[str, int]:
     destination.migrate()
     counts = dict.fromkeys(KEYS, 0)
     with source.transaction(is_writing=False), destination.transaction():
-        destination.execute("UPDATE leader SET epoch = epoch + 1")
+        depose(destination)
         used = list(destination.rows("SELECT name, value FROM counters"))
         for table, key in KEYS.items():
             destination.execute(f"DELETE FROM {table}")
@@ -25,12 +26,7 @@ def copy_store(source: Database, destination: Database) -> dict[str, int]:
                 insert(destination, table, rows)
                 counts[table] += len(rows)
         # Ids that the destination gave out after the backup was made must not be given again.
-        insert(
-            destination,
-            "counters",
-            used,
-            "ON CONFLICT (name) DO UPDATE SET value = excluded.value WHERE counters.value < excluded.value",
-        )
+        raise_counters(destination, used)
     return counts
 
 

@@ -23,6 +23,11 @@ def _ticks() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
+def depose(database: Database) -> None:
+    """For a transaction that changes the store behind its manager, which must then load it again."""
+    database.execute("UPDATE leader SET epoch = epoch + 1")
+
+
 class Leadership:
     def __init__(self, database: Database) -> None:
         self._database = database

@@ -48,8 +48,8 @@ class Reader:
     def usage(self, columns: list[str], first_day: str, last_day: str) -> list[Any]:
         keys = ", ".join(columns)
         rows = self._database.rows(
-            f"SELECT sum(runs), sum(core_hours), sum(cpu_hours), sum(gpu_hours), sum(lost_core_hours), {keys} FROM usage"
-            f" WHERE day BETWEEN ? AND ? GROUP BY {keys} ORDER BY {keys}",
+            f"SELECT sum(runs), sum(core_hours), sum(cpu_hours), sum(gpu_hours), sum(lost_core_hours), {keys}"
+            f" FROM usage WHERE day BETWEEN ? AND ? GROUP BY {keys} ORDER BY {keys}",
             [first_day, last_day],
         )
         return [(list(row[5:]), int(row[0]), *row[1:5]) for row in rows]

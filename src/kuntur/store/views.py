@@ -1,7 +1,7 @@
 """The views that people query. Their columns are public: a later format may add to them, and nothing else.
 
-`TEXT_OF(Name)` and `NUMBER_OF(Name)` stand for an attribute of the job `j` or else of its cluster `c`. They are NULL if it
-is missing, of another type, or an expression. Each database spells them in its own way.
+`TEXT_OF(Name)` and `NUMBER_OF(Name)` stand for an attribute of the job `j` or else of its cluster `c`. They are NULL
+if it is missing, of another type, or an expression. Each database spells them in its own way.
 """
 
 import re
@@ -24,9 +24,10 @@ VIEWS = (
         NUMBER_OF(ExitCode) AS exit_code, NUMBER_OF(ExitSignal) AS exit_signal,
         NUMBER_OF(RemoteWallClockTime) AS wall_seconds, TEXT_OF(RemoveReason) AS remove_reason, j.ad, c.ad AS cluster_ad
         FROM departed j {_WITH_CLUSTER}""",
-    """CREATE VIEW runs AS SELECT cluster_id, proc_id, node, owner, submitter, accounting_group, machine, slot, began_at,
-        ended_at, outcome, reason, cpus, gpus, memory_mb, cpu_seconds, peak_memory_mb FROM ended_runs""",
-    "CREATE VIEW machines AS SELECT name, address, is_connected, changed_at, slots, cpus, gpus, memory_mb FROM seen_machines",
+    """CREATE VIEW runs AS SELECT cluster_id, proc_id, node, owner, submitter, accounting_group, machine, slot,
+        began_at, ended_at, outcome, reason, cpus, gpus, memory_mb, cpu_seconds, peak_memory_mb FROM ended_runs""",
+    """CREATE VIEW machines AS SELECT name, address, is_connected, changed_at, slots, cpus, gpus, memory_mb
+        FROM seen_machines""",
     """CREATE VIEW usage AS SELECT day, owner, submitter, accounting_group, runs, core_seconds / 3600 AS core_hours,
         cpu_seconds / 3600 AS cpu_hours, gpu_seconds / 3600 AS gpu_hours, lost_core_seconds / 3600 AS lost_core_hours
         FROM daily_usage""",

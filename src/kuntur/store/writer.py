@@ -68,7 +68,7 @@ class Writer:
         with self._database.transaction():
             self._fence(self._database)
             counters = [("next_cluster", changes.next_cluster), ("next_serial", changes.next_serial)]
-            self._put("counters", "value", [counter for counter in counters if counter[1]])
+            raise_counters(self._database, counters)
             self._delete("queued WHERE pool_id = 0 AND cluster_id", changes.cleared_clusters)
             self._write_jobs(changes)
             attempts = [(a.id, 0, a.cluster, a.proc, _encode(a).decode()) for a in changes.attempts.values() if a]
@@ -158,6 +158,16 @@ def insert(database: Database, table: str, rows: Sequence[tuple[Any, ...]], on_c
         database.execute(
             f"INSERT INTO {table} VALUES {values} {on_conflict}", [value for row in chunk for value in row]
         )
+
+
+def raise_counters(database: Database, counters: Sequence[tuple[str, int]]) -> None:
+    """A counter never falls."""
+    insert(
+        database,
+        "counters",
+        counters,
+        "ON CONFLICT (name) DO UPDATE SET value = excluded.value WHERE counters.value < excluded.value",
+    )
 
 
 def _chunks(rows: Sequence[Any]) -> Iterator[Sequence[Any]]:

@@ -2,6 +2,7 @@
 
 import hmac
 
+from kuntur.classad import is_true
 from kuntur.manager.callers import has_charge_of
 from kuntur.manager.manager import Manager, handles
 from kuntur.protocol.access import CheckTicket, Grant, RequestChannel
@@ -35,6 +36,11 @@ async def request_channel(manager: Manager, caller: Caller, request: RequestChan
         raise Refusal(f"Job {name} belongs to {job.cluster.owner}, and you are {caller.user}.", "denied")
     if job.cluster.access_point != caller.access_point:
         raise Refusal(f"Job {name} is reached only from {job.cluster.access_point}, where it was submitted.")
+    allows_ssh = manager.pool.access_points[caller.access_point].rules.allows_ssh
+    if request.purpose == "ssh" and allows_ssh is not None and not is_true(allows_ssh.evaluate(job.ad)):
+        raise Refusal(
+            f"{caller.access_point} lets nobody into job {name}: SCHEDD_ENABLE_SSH_TO_JOB is not true.", "denied"
+        )
     if job.status not in ACTIVE or not 0 <= request.node < len(job.attempts):
         raise Refusal(f"Job {name} is not running.")
     attempt = job.attempts[request.node]
