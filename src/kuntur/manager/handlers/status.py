@@ -1,6 +1,7 @@
 """The ads that condor_status shows."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 
@@ -46,11 +47,18 @@ def _sources(manager: Manager, request: QueryStatus, now: float) -> list[Iterabl
         case "slot":
             return [scheduler.machines[name].ads() for name in sorted(scheduler.machines)]
         case "submitter":
-            return [scheduler.submitter_ads(now)]
+            return [_submitter_ads(manager, now)]
         case "access_point":
             return [[_access_point_ad(manager, name)] for name in sorted(manager.post.links)]
         case "manager":
             return [[_manager_ad(manager)]]
+
+
+def _submitter_ads(manager: Manager, now: float) -> list[ClassAd]:
+    held: Counter[str] = Counter()
+    for (_, owner, _), counts in manager.pool.queue.counts.items():
+        held[owner] += counts[HELD]
+    return [ClassAd({"HeldJobs": held[ad.string("Name")]}, ad) for ad in manager.pool.scheduler.submitter_ads(now)]
 
 
 def _access_point_ad(manager: Manager, name: str) -> ClassAd:
