@@ -48,7 +48,8 @@ class WorkerSession:
         pool = self._engine.pool
         rival, known = self._links.get(hello.name), pool.dispatch.workers.get(hello.name)
         if rival and rival is not self._link:
-            if known and known.instance != hello.instance and rival.is_open:
+            has_jobs = bool(pool.dispatch.leases.held_by((hello.name, hello.instance)))
+            if known and known.instance != hello.instance and rival.is_open and not has_jobs:
                 _log.error(
                     "Two workers are named %s. Give the one at %s its own STARTD_NAME.", hello.name, self._address
                 )

@@ -44,7 +44,8 @@ async def request_channel(manager: Manager, caller: Caller, request: RequestChan
     if job.status not in ACTIVE or not 0 <= request.node < len(job.attempts):
         raise Refusal(f"Job {name} is not running.")
     attempt = job.attempts[request.node]
-    if attempt.worker not in manager.workers:
+    worker = manager.pool.dispatch.workers.get(attempt.worker)
+    if worker is None or worker.instance != attempt.instance:
         raise Refusal(
             f"{attempt.worker}, which runs job {name}, is out of reach. Try again in a moment.", "unavailable"
         )

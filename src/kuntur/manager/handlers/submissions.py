@@ -25,6 +25,10 @@ def _open_access_point(manager: Manager, caller: Caller, name: str = "") -> Acce
             "full",
         )
     access_point = access_point_named(manager, caller, name)
+    if caller.user.rpartition("@")[2].lower() != access_point.domain.lower():
+        raise Refusal(
+            f"{access_point.name} takes jobs from users of {access_point.domain}, and you are {caller.user}.", "denied"
+        )
     if access_point.fault:
         raise Refusal(f"{access_point.name} takes no jobs until its config is mended: {access_point.fault}")
     return access_point
