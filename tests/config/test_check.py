@@ -46,6 +46,7 @@ def findings(text):
         ("Days = 3\nEXECUTE = /$(Dyas)", 2, "Did you mean $(Days)?"),
         ("START = (Cpus > 1", 1, "not a valid expression"),
         ("MEMORY = 4 GB", 1, "whole number"),
+        ("START = True\nTOOL.START = $INT(START)", 2, "in a loop"),
         ("MAX JOBS = 4", 1, "no space"),
         ("FULL_HOSTNAME = a.b", 1, "NETWORK_HOSTNAME"),
         ("NO_JOB_NETWORKING = True", 1, "cannot enforce"),

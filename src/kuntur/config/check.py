@@ -1,5 +1,6 @@
 """Looks for mistakes in a config."""
 
+from kuntur.config.check_attributes import attribute_findings
 from kuntur.config.check_names import name_findings
 from kuntur.config.check_values import value_findings
 from kuntur.config.safeguards import refusals
@@ -16,10 +17,11 @@ def check_config(config: Config, counts_accepted: bool = False) -> list[Finding]
     survey = Survey(config)
     findings = [
         *config.warnings,
-        *survey.failures,
         *refusals(survey, counts_accepted),
         *name_findings(survey, counts_accepted),
         *value_findings(survey),
+        *attribute_findings(survey),
+        *survey.failures,
     ]
     order = {source: place for place, source in enumerate(config.sources)}
     distinct = {str(finding): finding for finding in findings}

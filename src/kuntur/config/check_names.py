@@ -9,7 +9,7 @@ from kuntur.config.loader import ENVIRONMENT
 from kuntur.config.old_names import MISSPELLINGS, modern_name
 from kuntur.config.safeguards import is_refused
 from kuntur.config.spelling import nearest
-from kuntur.config.survey import Line, Survey, is_rule_set, macros_in, slot_variant_of
+from kuntur.config.survey import Line, Survey, is_rule_set, macros_in
 from kuntur.errors import Finding
 
 MAX_NAMES_COMPARED = 300
@@ -55,7 +55,7 @@ def name_findings(survey: Survey, counts_accepted: bool) -> Iterator[Finding]:
             continue
         if line.entry is not None and line.is_supported:
             yield from _supported_findings(survey, line, counts_accepted)
-        elif line.key in survey.read or line.key in DETECTED or _is_slot_policy(line):
+        elif line.key in survey.read or line.key in DETECTED:
             continue
         elif line.entry is not None:
             yield from _no_effect(line)
@@ -64,12 +64,6 @@ def name_findings(survey: Survey, counts_accepted: bool) -> Iterator[Finding]:
         elif line.key not in survey.referred_to and (compared := compared + 1) <= MAX_NAMES_COMPARED:
             yield from _misspelt(survey, line)
     yield from _misspelt_references(survey)
-
-
-def _is_slot_policy(line: Line) -> bool:
-    bare = slot_variant_of(line.key)
-    entry = catalog().find(bare) if bare != line.key else None
-    return entry is not None and entry.support != "no effect"
 
 
 def _prefix_findings(survey: Survey, line: Line) -> Iterator[Finding]:

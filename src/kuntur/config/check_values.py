@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from kuntur.config.attributes import attribute_names, job_attributes, machine_attributes, misspelt_attributes
 from kuntur.config.catalog import catalog, read_as_its_type, split_prefix
+from kuntur.config.defaults import default_of
+from kuntur.config.detected import DETECTED
 from kuntur.config.reader import Definition
 from kuntur.config.repair import has_comment, without_comment, without_empty_parentheses, without_strings
-from kuntur.config.survey import EVALUATED_TYPES, Line, Survey, is_rule_set, macros_in, slot_variant_of
+from kuntur.config.survey import EVALUATED_TYPES, Line, Survey, is_rule_set, macros_in
 from kuntur.errors import Finding, InputError
 
 _EMPTY_PAIR = "Kuntur reads that as True beside &&, as False beside ||, and alone as the default."
@@ -31,19 +32,9 @@ def value_findings(survey: Survey) -> Iterator[Finding]:
             pasted.add(key)
             yield finding
     for line in survey.lines:
-        type = _type_of(survey, line)
+        type = survey.type_of(line)
         if type in EVALUATED_TYPES and line.expands and not (pasted and pasted & survey.reached([line.key])):
             yield from _type_findings(survey, line, type)
-
-
-def _type_of(survey: Survey, line: Line) -> str:
-    entry = line.entry or catalog().find(slot_variant_of(line.key))
-    # A site's own macro may end as a family of knobs does, as in MEMORY_LIMIT.
-    if entry is not None and entry.name.startswith("<") and line.key in survey.referred_to:
-        return "string"
-    if entry is not None and entry.support != "no effect" and entry.type in EVALUATED_TYPES:
-        return entry.type
-    return "expression" if line.key in survey.advertised else "string"
 
 
 def _at(definition: Definition, problem: str, remedy: str) -> Finding:
@@ -81,10 +72,8 @@ def _empty_parentheses(survey: Survey, definition: Definition) -> Iterator[Findi
             is_empty = definition.written.lower().replace(macro.text.lower(), "") == definition.value.lower()
             cause, remedy = f"{macro.name} has no earlier value", f"Put '{macro.name} = True' before it."
         else:
-            is_empty = not macro.default and macro.key not in survey.by_key and not survey.config.raw(macro.key)
-            is_empty |= not macro.default and any(
-                not each.definition.value for each in survey.by_key.get(macro.key, ())
-            )
+            values = [each.definition.value for each in survey.by_key.get(macro.key, ())] or [default_of(macro.key)]
+            is_empty = not (macro.default or macro.key in DETECTED or "." in macro.key or any(values))
             cause, remedy = f"{macro.name} has no value", f"Define it, or write $({macro.name}:True)."
         if is_empty:
             yield _at(definition, f"{cause}, which leaves '()' in {name}. {_EMPTY_PAIR}", remedy)
@@ -125,38 +114,3 @@ def _type_findings(survey: Survey, line: Line, type: str) -> Iterator[Finding]:
         yield line.finding(
             error.finding.problem, "If it is text, put it in double quotes." if is_text else error.finding.remedy
         )
-        return
-    if type == "expression" and line.is_written:
-        yield from _attribute_findings(survey, line, config.expression_text(line.name) or "")
-
-
-def _attribute_findings(survey: Survey, line: Line, text: str) -> Iterator[Finding]:
-    defined = [each.name for each in survey.lines if each.key in survey.advertised]
-    resources = [
-        each.name[len("MACHINE_RESOURCE_") :] for each in survey.lines if each.key.startswith("machine_resource_")
-    ]
-    defined += [f"{form}{name}" for name in resources for form in ("", "Total", "TotalSlot", "Request", "Assigned")]
-    for written, meant in misspelt_attributes(text, defined):
-        if written.lower() not in survey.by_key and written.lower() not in survey.advertised:
-            problem = f"{line.name} reads the attribute {written}, which no ad is known to have."
-            yield _where_written(survey, line, written).finding(problem, f"Did you mean {meant}?")
-    if slot_variant_of(line.key) in ("start", "rank"):
-        yield from _unadvertised(survey, line, re.sub(r"(?i)\btarget\.\w+", "", text))
-
-
-def _unadvertised(survey: Survey, line: Line, text: str) -> Iterator[Finding]:
-    for name in attribute_names(text):
-        key = name.lower()
-        is_attribute = key in survey.advertised or key in machine_attributes() or key in job_attributes()
-        if key in survey.by_key and not is_attribute and not catalog().find(key):
-            yield _where_written(survey, line, name).finding(
-                f"{line.name} reads the attribute {name}, but that is only a macro: no slot's ad has it.",
-                f"Add it to STARTD_ATTRS, or write $({name}).",
-            )
-
-
-def _where_written(survey: Survey, line: Line, attribute: str) -> Line:
-    word = re.compile(rf"(?<!\$\()\b{attribute}\b", re.IGNORECASE)
-    reached = survey.reached([line.key])
-    others = (each for each in survey.lines if each.key in reached)
-    return next((each for each in (line, *others) if word.search(each.definition.value)), line)

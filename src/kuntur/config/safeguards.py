@@ -17,12 +17,12 @@ _RESTRICT_IF_FALSE = r"start_(local|scheduler|vanilla)_universe|starter_allow_ru
 
 def is_refused(survey: Survey, line: Line) -> bool:
     key = line.key
-    if not line.expands or (line.entry and line.entry.support == "honoured"):
+    if line.entry and line.entry.support == "honoured":
         return False
     if not re.fullmatch(f"{_RESTRICT_UNLESS_FALSE}|{_RESTRICT_IF_FALSE}", key):
         return False
-    text = survey.view(line).expression_text(line.name)
-    return text is not None and (as_boolean(text) is False) == bool(re.fullmatch(_RESTRICT_IF_FALSE, key))
+    text = survey.expression_text(line)
+    return bool(text) and (as_boolean(text) is False) == bool(re.fullmatch(_RESTRICT_IF_FALSE, key))
 
 
 def refusals(survey: Survey, counts_accepted: bool) -> Iterator[Finding]:

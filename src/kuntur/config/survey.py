@@ -30,6 +30,10 @@ class Line:
         self.prefix, self.name = split_prefix(definition.name)
         self.key = self.name.lower()
         self.entry: Entry | None = catalog().find(self.name)
+        self.slot_entry = self.entry or (
+            catalog().find(bare) if (bare := slot_variant_of(self.key)) != self.key else None
+        )
+        """As `entry`, but SLOT2_START also counts as START."""
         self.is_written = not definition.template and definition.file != DETECTED_SOURCE
         self.is_supported = self.entry is not None and self.entry.support != "no effect"
         self.expands = False
@@ -75,6 +79,26 @@ class Survey:
             self._views[prefix] = self.config.for_subsystem(prefix)
         return self._views[prefix]
 
+    def type_of(self, line: Line) -> str:
+        """How Kuntur reads the line's value, if it reads it by name. Otherwise "string"."""
+        entry = line.slot_entry
+        # A site's own macro may end as a family of knobs does, as in MEMORY_LIMIT.
+        is_lookalike = entry is not None and entry.name.startswith("<") and line.key in self.referred_to
+        if entry is not None and entry.support != "no effect" and entry.type in EVALUATED_TYPES and not is_lookalike:
+            return entry.type
+        return "expression" if line.key in self.advertised else "string"
+
+    def expression_text(self, line: Line) -> str:
+        """Empty if it cannot be expanded, which is among the failures, or if a line with a prefix overrides it."""
+        config = self.view(line)
+        if not line.expands or config.definition(line.name) is not line.definition:
+            return ""
+        try:
+            return config.expression_text(line.name) or ""
+        except InputError as error:
+            self.failures.append(error.finding)
+            return ""
+
     def listed(self, pattern: str) -> set[str]:
         """The items, in lower case, of every list knob whose name fits."""
         if pattern not in self._lists:
@@ -93,15 +117,15 @@ class Survey:
     @cached_property
     def read(self) -> set[str]:
         """Every name whose value reaches something that Kuntur does."""
-        supported = (line.key for line in self.lines if line.is_supported)
+        supported = (line.key for line in self.lines if line.slot_entry and line.slot_entry.support != "no effect")
         defaulted = (key for key in knobs() if key not in self.by_key)
         return self.reached([*supported, *defaulted, *self.advertised, *self.config.consulted])
 
     @cached_property
     def evaluated(self) -> set[str]:
         """The names whose values are read as an expression, a number or a boolean."""
-        typed = (line.key for line in self.lines if line.entry and line.entry.type in EVALUATED_TYPES)
-        return self.reached([*typed, *self.advertised])
+        typed = (line.key for line in self.lines if self.type_of(line) in EVALUATED_TYPES)
+        return self.reached(typed)
 
     @cached_property
     def referred_to(self) -> set[str]:
