@@ -4,10 +4,10 @@ import sys
 from typing import Literal
 
 from kuntur.cli.options import Arguments, Option, UsageError
-from kuntur.client.connection import connect
-from kuntur.client.masters import ask_master
+from kuntur.client.masters import ask_master, to_manager
 from kuntur.client.session import Session
 from kuntur.config import Config, load_config
+from kuntur.errors import InputError, KunturError
 from kuntur.protocol.admin import ListMachines, MasterRequest
 from kuntur.protocol.message import Done, Refusal
 from kuntur.protocol.status import QueryStatus
@@ -50,7 +50,11 @@ def daemons_of(arguments: Arguments) -> list[str]:
 
 def administer(arguments: Arguments, command: str, request: MasterRequest[Done]) -> int:
     """Send `request` to each machine, and say so as HTCondor does."""
-    config, pool, daemons = load_config(), arguments.value("pool"), daemons_of(arguments)
+    try:
+        config = load_config()
+    except InputError as error:
+        raise KunturError(f"Nothing was sent, and the old config stays in force. {error}") from None
+    pool, daemons = arguments.value("pool"), daemons_of(arguments)
     about = f' for "{", ".join(daemons).lower()}"' if daemons and "-Daemon" in command else ""
     status = 0
     for machine in _machines(arguments, config, pool):
@@ -73,12 +77,12 @@ def _machines(arguments: Arguments, config: Config, pool: str | None) -> list[st
     if "" in names:
         raise UsageError("A machine's name is empty.")
     if constraint := arguments.value("constraint"):
-        slots = Session(connect(config, pool)).ads(QueryStatus("slot", constraint, ["Name"]))
+        slots = Session(to_manager(config, pool)).ads(QueryStatus("slot", constraint, ["Name"]))
         names += sorted({str(slot["Name"]).partition("@")[2] or str(slot["Name"]) for slot in slots})
         if not names:
             raise UsageError(f"No slot meets the constraint {constraint}.")
     elif "all" in arguments:
-        names = connect(config, pool).call(ListMachines()).names
+        names = to_manager(config, pool).call(ListMachines()).names
     elif pool and not names:
         raise UsageError("With -pool, say which machines: -name MACHINE, or -all.")
     return list(dict.fromkeys(names)) or [""]

@@ -21,7 +21,13 @@ COMMAND = Command(
     [],
     "kuntur status",
 )
-_TITLES = {"manager": "manager", "access": "access point", "worker": "worker", "local": "local worker"}
+_TITLES = {
+    "manager": "manager",
+    "access": "access point",
+    "worker": "worker",
+    "local": "local worker",
+    "cedar": "gateway",
+}
 
 
 def _status(arguments: Arguments) -> int:

@@ -5,7 +5,7 @@ import sys
 import time
 
 from kuntur.cli.options import Arguments, Command, Option, UsageError
-from kuntur.client.connection import connect
+from kuntur.client.masters import to_manager
 from kuntur.config import Config, load_config
 from kuntur.errors import KunturError
 from kuntur.protocol.addresses import manager_addresses, show_address
@@ -93,8 +93,14 @@ def _list(entries: list[Entry]) -> None:
 
 def _revoke(config: Config, which: str) -> None:
     entries = Ledger(config).revoke(which)
+    if not entries and re.fullmatch("[0-9a-f]{16}", which) and len(manager_addresses(config)) > 1:
+        to_manager(config).call(RevokeTokens([which]))
+        print(f"The pool now refuses the id {which}. It was not issued here: check it on the other manager.")
+        return
+    if not entries:
+        raise KunturError(f"No token has the id or the identity {which!r}. 'kuntur token --list' shows them all.")
     try:
-        connect(config).call(RevokeTokens([entry.id for entry in entries]))
+        to_manager(config).call(RevokeTokens([entry.id for entry in entries]))
     except Refusal as refusal:
         raise KunturError(
             f"The revocation is recorded, but holds only from the manager's next start or reconfig. {refusal}"

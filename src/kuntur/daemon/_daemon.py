@@ -8,6 +8,7 @@ from typing import Any, Literal, cast
 import msgspec
 
 from kuntur.config import Config
+from kuntur.daemon.imports import import_aiohttp
 from kuntur.daemon.logs import set_verbosity
 from kuntur.daemon.names import daemon_name
 from kuntur.errors import KunturError
@@ -75,6 +76,7 @@ class Daemon:
 
     async def stay_connected(self, session: Callable[[Link], Awaitable[None]]) -> None:
         """Dial the manager and run `session`, again and again, until cancelled."""
+        import_aiohttp()
         from kuntur.daemon.dialer import Dialer
 
         dialer = Dialer(self.setup.role, lambda: self.config, lambda reason: self.master.send(DaemonTrouble(reason)))

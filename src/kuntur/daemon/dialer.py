@@ -50,7 +50,7 @@ class Dialer(Screen):
         self.server_tls = tls.server_context()
 
     async def stay_connected(self, session: Callable[[Link], Awaitable[None]]) -> None:
-        async with aiohttp.ClientSession(middlewares=[_explain_refusal]) as client:
+        async with self.client() as client:
             while True:
                 if link := await self._dial_all(client):
                     began = time.monotonic()
@@ -58,6 +58,9 @@ class Dialer(Screen):
                     if time.monotonic() - began > _LONGEST_PAUSE:
                         self._pause = _FIRST_PAUSE
                     await self._rest()
+
+    def client(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(middlewares=[_explain_refusal])
 
     def message(self, message: Message) -> bool:
         if type(message) is ServerCertificate:
@@ -106,7 +109,7 @@ class Dialer(Screen):
         failures = []
         for held in self._tokens():
             try:
-                link = await self._open(client, address, held)
+                link = await self.open(client, address, held)
             except (aiohttp.ClientError, OSError, KunturError) as error:
                 failures.append(_cause(error))
             else:
@@ -142,7 +145,7 @@ class Dialer(Screen):
             raise KunturError(" ".join([advice, *problems]))
         return fitting
 
-    async def _open(self, client: aiohttp.ClientSession, address: Address, held: Held) -> Link:
+    async def open(self, client: aiohttp.ClientSession, address: Address, held: Held) -> Link:
         async with asyncio.timeout(_DIAL_SECONDS):
             socket = await client.ws_connect(
                 f"https://{show_address(address)}{LINK_PATH}/{self._role}",

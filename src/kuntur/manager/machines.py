@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import kuntur.protocol.settings  # noqa: F401  A request that is passed on must be known here.
 from kuntur.daemon import Daemon
 from kuntur.daemon.names import machine_names
 from kuntur.protocol.admin import MasterHello, MasterRequest

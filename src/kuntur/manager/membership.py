@@ -62,7 +62,7 @@ class Membership(Screen):
 
     async def answer(self, caller: Caller | None, request: Request[Any], on_ask: OnAsk) -> Message:
         if caller is not None:
-            return await self._dispatch(self._vouch(caller, request), request, on_ask)
+            return await self._dispatch(self._vouch(caller), request, on_ask)
         if request.needs != "DAEMON":
             raise Refusal(f"{self.claims.identity} may not ask {type(request).__name__} in its own name.", "denied")
         return await on_ask(None, request)
@@ -88,7 +88,7 @@ class Membership(Screen):
         self._authority.claim_access_point(name, self.claims)
         self._access_point = name
 
-    def _vouch(self, caller: Caller, request: Request[Any]) -> KnownCaller:
+    def _vouch(self, caller: Caller) -> KnownCaller:
         identity, is_own = self.claims.identity, self.claims.kind == OWN
         if self.role != "access" or not self._access_point:
             raise Refusal(f"{identity} may not speak for {caller.user}: only an access point vouches.", "denied")
@@ -98,10 +98,7 @@ class Membership(Screen):
                 f"and not for {caller.user}. Issue one with 'kuntur token access --domain' and its UID_DOMAIN.",
                 "denied",
             )
-        is_root = caller.is_administrator
-        party = Party(caller.user, self.party.place, is_vouched=True, is_owner=is_root and is_own)
-        # Root on another machine rules that machine's queue, and no other.
-        selection = getattr(request, "selection", None)
-        is_at_home = selection is None or selection.access_point in ("", self._access_point)
-        is_administrator = (is_root and is_at_home) or not self._authority.policy.refusal(party, "ADMINISTRATOR")
+        # Root on another machine is a super user of that machine's queue, and no administrator of the pool.
+        party = Party(caller.user, self.party.place, is_vouched=True, is_owner=caller.is_administrator and is_own)
+        is_administrator = not self._authority.policy.refusal(party, "ADMINISTRATOR")
         return KnownCaller(caller.user, self._access_point, is_administrator, party=party, home=self._home)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import resource
 import socket
 import ssl
@@ -11,9 +12,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from aiohttp import web
-
 from kuntur.daemon import Daemon
+from kuntur.daemon.imports import import_aiohttp
 from kuntur.errors import KunturError
 from kuntur.manager.authority import KnownCaller
 from kuntur.manager.doorway import IDLE_SECONDS, Doorway
@@ -26,13 +26,17 @@ from kuntur.protocol.jobs import ReserveCluster, Submit
 from kuntur.protocol.link import MAX_BATCH_BYTES, Link, Peer, respond
 from kuntur.protocol.message import MAX_MESSAGE_BYTES, PROTOCOL_VERSION, Message, Refusal, Request
 from kuntur.protocol.supervision import Dismissed, ServerCertificate
-from kuntur.protocol.websocket import HEARTBEAT_SECONDS, WebSocketTransport
 from kuntur.security import tls
 from kuntur.security.certificates import server_certificate
 from kuntur.security.claims import ACCESS_NAME, MANAGER_NAME, OWN
 from kuntur.security.policy import LEVELS
 from kuntur.security.rules import ANONYMOUS, Party
 from kuntur.security.tokens import BadToken, verify
+
+import_aiohttp()
+from aiohttp import web  # noqa: E402
+
+from kuntur.protocol.websocket import HEARTBEAT_SECONDS, WebSocketTransport  # noqa: E402
 
 if TYPE_CHECKING:
     from kuntur.manager.manager import Manager
@@ -42,6 +46,8 @@ MAX_CALLS_PER_CALLER = 32
 MAX_READER_BYTES = 2**20
 """The longest request from a caller who may not write."""
 
+_DAY = 86400
+_REVIEW_SECONDS = 3600
 _log = logging.getLogger(__name__)
 
 
@@ -59,13 +65,11 @@ async def serve(daemon: Daemon, manager: "Manager") -> AsyncIterator[None]:
     listener = socket.socket(fileno=daemon.setup.listener)
     listener.set_inheritable(False)
     port.doorway = Doorway(listener, port.tls, runner.server)
+    admitting = asyncio.create_task(port.doorway.admit())
     try:
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(port.doorway.admit()), group.create_task(port.renew_certificates())]
-            yield
-            for task in tasks:
-                task.cancel()
+        yield
     finally:
+        admitting.cancel()
         await port.close_links()
         await runner.cleanup()
 
@@ -80,6 +84,7 @@ class _Port:
         self._machines = Machines(daemon)
         self._reviews: dict[Link, asyncio.Event] = {}
         self._calls: Counter[tuple[str, str]] = Counter()
+        self._renewal: asyncio.TimerHandle | None = None
         self.tls = tls.server_context()
         self.tls.sni_callback = self._choose_certificate
         self._reconfigure()
@@ -100,7 +105,8 @@ class _Port:
         websocket = web.WebSocketResponse(heartbeat=HEARTBEAT_SECONDS, max_msg_size=MAX_BATCH_BYTES, compress=False)
         await websocket.prepare(request)
         self.doorway.let_stay(request.transport)
-        peer = Peer(party.identity, "worker" if role == "local" else role, party.place.addresses[0])
+        token = "" if party.claims.kind == OWN else party.claims.id
+        peer = Peer(party.identity, "worker" if role == "local" else role, party.place.addresses[0], token)
         await self._attend(Link(WebSocketTransport(websocket), peer, member), member)
         return websocket
 
@@ -128,13 +134,6 @@ class _Port:
             self._calls[key] -= 1
             if not self._calls[key]:
                 del self._calls[key]
-
-    async def renew_certificates(self) -> None:
-        while True:
-            # A short sleep, by the wall clock, also serves a machine that was suspended or whose clock was set.
-            await asyncio.sleep(min(self._lifetime / 10, 60))
-            if time.time() > self._renew_at:
-                self._renew()
 
     async def close_links(self) -> None:
         links = list(self._reviews)
@@ -191,10 +190,10 @@ class _Port:
 
     async def _review(self, link: Link, member: Membership) -> None:
         """Close the link when its token expires, or a new config or a revocation shuts it out."""
-        due, expires_at = self._reviews[link], member.claims.expires_at
+        due, expires_at = self._reviews[link], member.claims.expires_at or math.inf
         while not (refusal := member.refusal()):
             with suppress(TimeoutError):
-                await asyncio.wait_for(due.wait(), expires_at and min(expires_at - time.time() + 0.01, 3600))
+                await asyncio.wait_for(due.wait(), min(expires_at - time.time() + 0.01, _REVIEW_SECONDS))
             due.clear()
             if member.claims.kind != OWN:
                 member.party = Party(link.peer.identity, await self._authority.place(link.peer.address), member.claims)
@@ -217,7 +216,10 @@ class _Port:
 
     def _renew(self) -> None:
         tls.present(self.tls, self._certificate(MANAGER_NAME))
-        self._renew_at = time.time() + self._lifetime / 3
+        if self._renewal:
+            self._renewal.cancel()
+        # Daily at the least, as the loop's clock stands still while a machine is suspended.
+        self._renewal = asyncio.get_running_loop().call_later(min(self._lifetime / 3, _DAY), self._renew)
         self._review_links()
 
     def _review_links(self) -> None:

@@ -136,7 +136,7 @@ class Child:
         # One that got as far as serving is worth starting soon, however often it has died.
         ceiling = 1 if self.state == "running" else self._parent.config.integer("MASTER_BACKOFF_CEILING")
         pause = min(0.025 * (2 ** min(self.failures - 1, 30) - 1), ceiling)
-        _log.error("The %s %s. It starts again in %.1f s. %s", self.role.name, ending, pause, self.trouble)
+        _log.error("The %s %s. It starts again in %.2f s. %s", self.role.name, ending, pause, self.trouble)
         self.trouble = self.trouble or f"It {ending}."
         self._enter("waiting")
         self._is_due.clear()

@@ -4,11 +4,14 @@ import msgspec
 
 from kuntur.config import Config, load_config
 from kuntur.config.check import require_safeguards
+from kuntur.config.overrides import RuntimeSettings
 from kuntur.master.credentials import site_certificate
 from kuntur.master.logfiles import log_limit
 from kuntur.master.roles import MANAGER, Role, listed_roles
 from kuntur.protocol.addresses import listen_host
+from kuntur.protocol.message import Refusal
 from kuntur.protocol.supervision import Settings
+from kuntur.security.advice import rule_findings
 from kuntur.security.ledger import Ledger
 from kuntur.security.policy import Policy
 
@@ -24,12 +27,14 @@ _INTERVALS = (
 class Configs:
     """Making one raises InputError if a file is broken."""
 
-    def __init__(self) -> None:
+    def __init__(self, runtime: RuntimeSettings) -> None:
+        self.runtime = runtime
         self.master = self._load("MASTER")
         require_safeguards(self.master)
         self.roles = listed_roles(self.master)
         self._daemons = {name: self._load(name) for name in {role.subsystem for role in self.roles}}
         self.policy = Policy(self.master)
+        self.rule_findings = rule_findings(self.master)
         for subsystem in ("COLLECTOR", "SCHEDD"):
             Policy(self.of(subsystem))
         # A bad value must come to light now, and not in the middle of a shutdown.
@@ -46,9 +51,15 @@ class Configs:
     def of(self, subsystem: str) -> Config:
         return self._daemons.get(subsystem) or self.master.for_subsystem(subsystem)
 
+    def of_running(self, subsystem: str) -> Config:
+        """For a name that a caller gives."""
+        if subsystem != "MASTER" and subsystem not in self._daemons:
+            raise Refusal(f"This machine runs no {subsystem[:40]}.", "not_found")
+        return self._daemons.get(subsystem) or self.master
+
     def settings_for(self, role: Role) -> Settings:
         wire = msgspec.Raw(msgspec.msgpack.encode(self.of(role.subsystem).to_wire()))
         return Settings(wire, self._revoked, self._site_certificate) if role is MANAGER else Settings(wire)
 
     def _load(self, subsystem: str) -> Config:
-        return load_config(subsystem)
+        return self.runtime.applied_to(load_config(subsystem))

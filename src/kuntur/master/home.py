@@ -74,11 +74,12 @@ def manager_account(config: Config) -> Account:
 def make_state_folder(config: Config, account: Account | None) -> str:
     folder = os.path.join(config.path("SPOOL"), "manager")
     os.makedirs(folder, 0o700, exist_ok=True)
-    if account and os.stat(folder).st_uid != account.uid:
+    # Whoever owns SPOOL could point a link at any folder.
+    if account and os.stat(folder).st_uid != account.uid and not os.path.islink(folder):
         for _, folders, files, descriptor in os.fwalk(folder):
             for name in folders + files:
                 os.chown(name, account.uid, account.gid, dir_fd=descriptor, follow_symlinks=False)
-        os.chown(folder, account.uid, account.gid)
+        os.chown(folder, account.uid, account.gid, follow_symlinks=False)
     return folder
 
 

@@ -7,20 +7,20 @@ import signal
 import sys
 from collections.abc import Callable
 
-from kuntur.config.check import check_config
+from kuntur.config.overrides import RuntimeSettings
+from kuntur.daemon.imports import import_aiohttp
 from kuntur.daemon.logs import log_to, set_verbosity
 from kuntur.daemon.names import machine_names
 from kuntur.master import credentials, home, logfiles
 from kuntur.master.configs import Configs
 from kuntur.master.control import Control
 from kuntur.master.requests import Requests
-from kuntur.master.roles import ROLES, unknown_daemons
+from kuntur.master.roles import ROLES
 from kuntur.master.supervisor import Supervisor
 from kuntur.master.upgrade import follow_installations, installation_stamp
 from kuntur.protocol.addresses import manager_addresses
 from kuntur.protocol.admin import MasterHello
 from kuntur.protocol.link import Link
-from kuntur.security.advice import host_trust_findings
 from kuntur.version import VERSION
 
 _STOP_SIGNALS = {signal.SIGTERM: "graceful", signal.SIGQUIT: "fast", signal.SIGINT: "fast"}
@@ -35,7 +35,7 @@ def run_master(restart_command: list[str], logs_to_terminal: bool, on_started: C
     # Signals wait until there is a pool to shut down.
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
     os.umask(0o022)
-    configs = Configs()
+    configs = Configs(RuntimeSettings())
     home.make_folders(configs.master)
     home.take_locks(configs.master)
     with logfiles.open_log(configs.master, logfiles.MASTER_LOG) as log:
@@ -62,10 +62,9 @@ async def _supervise(configs: Configs, on_started: Callable[[], None]) -> str:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
     await supervisor.start()
     control = await Control(requests.from_socket).open(supervisor.config.path("RUN"), supervisor.is_shared)
-    for finding in host_trust_findings(supervisor.config):
+    for finding in supervisor.configs.rule_findings:
         _log.error("%s", finding)
     on_started()
-    supervisor.in_background(_report_on_config(supervisor))
     supervisor.in_background(_rotate_logs(supervisor))
     supervisor.in_background(follow_installations(supervisor, _INSTALLATION))
     if not supervisor.has_manager or len(manager_addresses(supervisor.config)) > 1:
@@ -75,14 +74,6 @@ async def _supervise(configs: Configs, on_started: Callable[[], None]) -> str:
     credentials.withdraw(supervisor.config)
     control.close()
     return ending
-
-
-async def _report_on_config(supervisor: Supervisor) -> None:
-    await supervisor.settled()
-    for finding in check_config(supervisor.config):
-        _log.warning("%s", finding)
-    for name in unknown_daemons(supervisor.config):
-        _log.warning("Kuntur has no daemon %s, so its place in DAEMON_LIST has no effect.", name)
 
 
 async def _rotate_logs(supervisor: Supervisor) -> None:
@@ -97,6 +88,7 @@ async def _rotate_logs(supervisor: Supervisor) -> None:
 
 async def _stay_in_reach(supervisor: Supervisor, requests: Requests) -> None:
     """Keep a link to the manager, over which commands with -name arrive. This machine opens no port for them."""
+    import_aiohttp()
     from kuntur.daemon.dialer import Dialer
 
     async def session(link: Link) -> None:

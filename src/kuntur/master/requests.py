@@ -7,11 +7,13 @@ from functools import partial
 from typing import Any
 
 from kuntur.master.roles import roles_named
+from kuntur.master.settings import change_setting, list_settings
 from kuntur.master.supervisor import Supervisor
 from kuntur.master.upgrade import try_installed_version
 from kuntur.protocol.addresses import manager_addresses
 from kuntur.protocol.admin import DescribeMaster, MasterRequest, Permission, Ping, Reconfigure, Switch
 from kuntur.protocol.message import Caller, Done, Message, Refusal, Request
+from kuntur.protocol.settings import ChangeSetting, ListSettings
 from kuntur.security.policy import LEVELS, own_place
 from kuntur.security.rules import Party, locate, place_of_hosts
 
@@ -72,6 +74,12 @@ class Requests:
             case Reconfigure():
                 _log.info("%s asks for a reconfig.", identity)
                 return Done(await supervisor.reconfigure())
+            case ListSettings():
+                return list_settings(supervisor.configs.of_running(request.subsystem), request)
+            case ChangeSetting():
+                configs = supervisor.configs
+                change_setting(configs.of_running(request.subsystem), configs.runtime, request, identity, refusal)
+                return Done()
             case Switch():
                 _log.info("%s asks: %s %s", identity, request.action, " ".join(request.daemons) or "all")
                 await self._switch(request)
@@ -85,7 +93,7 @@ class Requests:
             if name != "MASTER" and not set(roles_named([name])) & set(listed):
                 raise Refusal(f"DAEMON_LIST on {supervisor.facts().name} has no {name}.", "not_found")
         is_whole = "MASTER" in names or (request.action == "restart" and not names)
-        roles = roles_named(names) if names and not is_whole else listed
+        roles = [role for role in listed if is_whole or not names or role in roles_named(names)]
         act: Callable[[], object]
         if request.action == "on":
             supervisor.turn_on(roles)

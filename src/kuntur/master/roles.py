@@ -17,11 +17,13 @@ class Role(NamedTuple):
 
 
 MANAGER = Role("manager", ("kuntur.manager",), "NEGOTIATOR", "ManagerLog", ("COLLECTOR", "NEGOTIATOR", "MANAGER"), 2)
+GATEWAY = Role("cedar", ("kuntur.cedar",), "SCHEDD", "CedarLog", ("SCHEDD", "ACCESS"), 1)
 ROLES = (
     MANAGER,
     Role("access", ("kuntur.access",), "SCHEDD", "AccessLog", ("SCHEDD", "ACCESS"), 1),
     Role("worker", ("kuntur.worker",), "STARTD", "WorkerLog", ("STARTD", "WORKER"), 0),
     Role("local", ("kuntur.worker", "--local"), "STARTD", "LocalWorkerLog", ("SCHEDD", "ACCESS"), 0),
+    GATEWAY,
 )
 _NEEDLESS = ("MASTER", "SHARED_PORT", "PROCD")
 
@@ -36,7 +38,7 @@ def listed_roles(config: Config) -> list[Role]:
     if roles and MANAGER not in roles and not (config.is_set("COLLECTOR_HOST") or config.is_set("CONDOR_HOST")):
         problem = "DAEMON_LIST has no COLLECTOR, and no CONDOR_HOST says where the manager is."
         raise config.mistake("DAEMON_LIST", problem, "Set CONDOR_HOST, or add COLLECTOR to the list.")
-    return roles
+    return [role for role in roles if role is not GATEWAY or config.boolean("ENABLE_CEDAR_GATEWAY")]
 
 
 def unknown_daemons(config: Config) -> list[str]:

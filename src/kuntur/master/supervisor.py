@@ -8,13 +8,14 @@ from collections.abc import Coroutine, Iterable
 from typing import Any
 
 from kuntur.config import Config
+from kuntur.config.check import check_config
 from kuntur.daemon.logs import set_verbosity
 from kuntur.daemon.names import daemon_name
 from kuntur.errors import KunturError
 from kuntur.master import credentials, home
 from kuntur.master.child import MODES, Child
 from kuntur.master.configs import Configs
-from kuntur.master.roles import MANAGER, ROLES, Role
+from kuntur.master.roles import GATEWAY, MANAGER, ROLES, Role, unknown_daemons
 from kuntur.protocol.addresses import EVERY_INTERFACE, LOOPBACK, Address, listen_host, manager_addresses, show_address
 from kuntur.protocol.admin import MasterFacts
 from kuntur.protocol.link import OnAsk
@@ -76,6 +77,7 @@ class Supervisor:
         else:
             credentials.publish_authorities(self.config)
         self._has_credentials.set()
+        self.in_background(self._report_on_config())
 
     def turn_on(self, roles: Iterable[Role]) -> None:
         self._refuse_if_ending()
@@ -122,7 +124,7 @@ class Supervisor:
             self._refuse_if_ending()
             old = self.configs
             try:
-                new = Configs()
+                new = Configs(old.runtime)
                 self._refuse_moves(new)
                 await self._hand_out(new, old)
             except KunturError as error:
@@ -130,6 +132,7 @@ class Supervisor:
                 raise Refusal(f"The old config stays in force. {error}") from None
             _log.info("Took a new config.")
             set_verbosity(self.config, "MASTER")
+            self.in_background(self._report_on_config())
             if not self.is_ending:
                 self.turn_on(role for role in new.roles if role not in old.roles or self._is_failing(role))
                 self.turn_off([role for role in old.roles if role not in new.roles], "graceful")
@@ -177,7 +180,8 @@ class Supervisor:
             (setup.listener,) = self.descriptors_for(role)
             if self._account:
                 setup.account, setup.account_name = self._account[:2], self._account.name
-        setup.manager_at, setup.token = self.manager_at, self.token
+        elif role is not GATEWAY:
+            setup.manager_at, setup.token = self.manager_at, self.token
         return setup
 
     @property
@@ -191,6 +195,13 @@ class Supervisor:
         if self._port and (manager.state == "off" or (manager.state == "waiting" and manager.failures > 5)):
             self._port.close()
             self._port = None
+
+    async def _report_on_config(self) -> None:
+        await self.settled()
+        for finding in check_config(self.config):
+            _log.warning("%s", finding)
+        for name in unknown_daemons(self.config):
+            _log.warning("Kuntur has no daemon %s, so its place in DAEMON_LIST has no effect.", name)
 
     def _is_unsettled(self, child: Child) -> bool:
         # One that cannot reach a manager on this machine is waiting for it, unless that has failed.

@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 import sys
 
+from kuntur.config.overrides import RuntimeSettings
 from kuntur.errors import KunturError
 from kuntur.master.configs import Configs
 
@@ -12,7 +13,7 @@ _PACKAGES = ("daemon", "security", "master", "manager", "access", "worker", "kee
 
 def main() -> int:
     try:
-        Configs()
+        Configs(RuntimeSettings())
     except KunturError as error:
         print(error, file=sys.stderr)
         return 1

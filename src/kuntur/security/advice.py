@@ -1,10 +1,16 @@
-"""What a config that was written to trust host names needs in their place."""
+"""What to tell a site whose ALLOW and DENY rules were written for HTCondor's daemons."""
+
+import re
 
 from kuntur.config import Config
-from kuntur.errors import Finding
-from kuntur.security.policy import Policy, own_place
+from kuntur.errors import Finding, InputError
+from kuntur.security.policy import LEVELS, Policy, own_place
 from kuntur.security.rules import Party
 
+_FOR_ONE_DAEMON = re.compile(
+    rf"((?P<prefix>STARTD|NEGOTIATOR)\.)?(HOST)?(?P<verb>ALLOW|DENY)_(?P<level>{'|'.join(LEVELS)})"
+    r"(_(?P<suffix>STARTD|NEGOTIATOR))?"
+)
 _JOIN = "then on that machine: kuntur join {manager} --token-file"
 _NEEDS = {
     "worker": (
@@ -20,6 +26,24 @@ _NEEDS = {
         "To administer from there, run on the manager: kuntur token administrator NAME; save it in ~/.condor/tokens.d",
     ),
 }
+
+
+def rule_findings(config: Config) -> list[Finding]:
+    """Raises InputError if ignoring a rule would let someone in."""
+    return _rules_for_absent_ports(config) + host_trust_findings(config)
+
+
+def _rules_for_absent_ports(config: Config) -> list[Finding]:
+    findings = []
+    for line in config.definitions.values():
+        found = _FOR_ONE_DAEMON.fullmatch(line.name.upper())
+        if found and (daemon := found["prefix"] or found["suffix"]) and line.value:
+            general = f"{found['verb']}_{found['level']}"
+            problem = f"Kuntur's {daemon} has no port of its own, and so no rules of its own."
+            if found["verb"] == "DENY" or found["level"] in ("ADMINISTRATOR", "CONFIG"):
+                raise InputError(line.file, line.line, problem, f"Write {general} in place of {line.name}.")
+            findings.append(Finding(line.file, line.line, problem, f"{line.name} has no effect. Remove it."))
+    return findings
 
 
 def host_trust_findings(config: Config) -> list[Finding]:

@@ -1,6 +1,7 @@
 """What a token says. Its holder reads it without checking the signature, and so without a cryptography library."""
 
 import base64
+import re
 import time
 
 import msgspec
@@ -14,6 +15,7 @@ ACCESS_NAME = "access.kuntur.invalid"
 OWN = "own"
 """The kind of the token that the master gives to the daemons and the owner of the manager's machine."""
 
+_FORM = r"[\w-]+\.[\w-]+\.[\w-]{43}"
 _NAMES = {"identity": "sub", "id": "jti", "issuer": "iss", "issued_at": "iat", "expires_at": "exp"}
 
 
@@ -47,6 +49,8 @@ class Claims(msgspec.Struct, frozen=True, omit_defaults=True, rename=_NAMES):
 def peek(token: str) -> Claims:
     try:
         _, body, _ = token.split(".")
+        if not re.fullmatch(_FORM, token, re.ASCII):
+            raise ValueError(token)
         fields = msgspec.json.decode(base64.urlsafe_b64decode(body + "=="), type=dict)
         if "authority" not in fields:
             raise KunturError("This token was not issued by Kuntur, and names no certificate authority.")

@@ -34,8 +34,6 @@ class Ledger:
     def revoke(self, which: str) -> list[Entry]:
         """Revoke the token with this id, or every token issued so far to this identity."""
         entries = [entry for entry in self.entries() if which in (entry.id, entry.identity)]
-        if not entries:
-            raise KunturError(f"No token has the id or the identity {which!r}. 'kuntur token --list' shows them all.")
         for entry in entries:
             entry.revoked_at = entry.revoked_at or int(time.time())
             self._write(entry)

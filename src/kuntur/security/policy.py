@@ -44,6 +44,7 @@ class Policy:
         self.host_names = frozenset(rule.host for rule in every if rule.is_by_name)
         """If there are any, a party's place needs its names."""
         self._revoked = frozenset(revoked)
+        self._oldest = config.integer("SEC_TOKEN_MAX_AGE")
         self._revocation = config.expression("SEC_TOKEN_REVOCATION_EXPR")
         wanted = config.string("SEC_READ_AUTHENTICATION") or config.string("SEC_DEFAULT_AUTHENTICATION")
         self._reading_needs_token = wanted.upper() == "REQUIRED"
@@ -64,6 +65,8 @@ class Policy:
         """Why a token no longer counts, or nothing if it does."""
         if claims.has_expired:
             return f"its token {claims.id} expired at {time.strftime('%F %T %Z', time.localtime(claims.expires_at))}"
+        if 0 < self._oldest < time.time() - claims.issued_at:
+            return f"its token {claims.id} is older than SEC_TOKEN_MAX_AGE"
         if claims.id in self._revoked:
             return f"its token {claims.id} was revoked"
         if self._revocation and is_true(self._revocation.evaluate(ClassAd(msgspec.to_builtins(claims)))):
@@ -98,6 +101,7 @@ class Policy:
     def _denial(self, party: Party, level: str) -> str:
         # Who may not read may not do more, and likewise for writing.
         lesser = [one for one, greater in _IMPLIED_BY.items() if level in greater]
+        lesser += ["DAEMON"] * (level in ADVERTISING)
         for knob, rules in (self.deny[one] for one in (level, *lesser)):
             for rule in rules:
                 if rule.matches(party):

@@ -49,7 +49,7 @@ class Rule:
             host = "*"
         elif not slash or _network(text):
             user, host = "*", text
-        if text.startswith("+") or not (user and host):
+        if text.startswith("+") or not (user and host) or re.fullmatch(r"[\d.]+", user):
             raise KunturError(f"{text!r} is not an identity, a host or a network")
         self._network = _network(host)
         if "/" in host and not self._network:

@@ -38,6 +38,7 @@ KNOBS = (
     Knob("SEC_TOKEN_SYSTEM_DIRECTORY", "path", "/etc/condor/tokens.d", "Holds this machine's tokens."),
     Knob("SEC_TOKEN_DIRECTORY", "path", None, "Holds a user's tokens. By default, ~/.condor/tokens.d."),
     Knob("SEC_TOKEN_REVOCATION_EXPR", "expression", None, "Revokes tokens by their claims: jti, sub, iat, kind."),
+    Knob("SEC_TOKEN_MAX_AGE", "integer", "-1", "Seconds after its issue at which any token lapses; -1 for never."),
     Knob("SEC_ISSUED_TOKEN_EXPIRATION", "integer", "-1", "The longest life of a new token, in seconds; -1 for any."),
     Knob("SEC_DEFAULT_AUTHENTICATION", "string", None, "With REQUIRED, even reading over the network needs a token."),
     Knob("SEC_READ_AUTHENTICATION", "string", None, "The same. It takes the place of SEC_DEFAULT_AUTHENTICATION."),
@@ -48,4 +49,9 @@ KNOBS = (
     Knob("AUTH_SSL_CLIENT_CADIR", "path", None, "A folder of such authorities, in OpenSSL's hashed form."),
     *(Knob(f"ALLOW_{level}", "list", None, f"Who may {what}.") for level, what in _LEVELS.items()),
     *(Knob(f"DENY_{level}", "list", None, f"Who may not {what}.") for level, what in _LEVELS.items()),
+    *(
+        Knob(f"{verb}_<LEVEL>_{name}", "list", None, f"For the {_LOGS[name]}, in place of {verb}_<LEVEL>.")
+        for verb in ("ALLOW", "DENY")
+        for name in ("MASTER", "COLLECTOR", "SCHEDD")
+    ),
 )
