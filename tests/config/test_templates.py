@@ -21,7 +21,7 @@ def test_every_template_is_clean_or_says_that_it_has_no_effect():
     for category in CATEGORIES:
         for template in public_templates(category):
             arguments = ARGUMENTS.get(template.name.lower(), "a, 5, /bin/true" if "Cron" in template.name else "")
-            config = Config.from_text(f"X = Cpus > 1\nuse {category} : {template.name}({arguments})")
+            config = Config.from_text(f"X = True\nuse {category} : {template.name}({arguments})")
             problems = [finding.problem for finding in check_config(config, counts_accepted=True)]
             warning = f"The template {category.upper()} : {template.name} has no effect in Kuntur."
             assert problems == ([] if template.has_effect else [warning])

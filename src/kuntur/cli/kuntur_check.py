@@ -40,13 +40,11 @@ def _is_submit_file(path: str, arguments: Arguments) -> bool:
 
 def _judge(config: Config) -> list[Finding]:
     from kuntur.config.check import check_config
-    from kuntur.security.advice import host_trust_findings
-    from kuntur.security.policy import Policy
+    from kuntur.security.advice import rule_findings
 
     findings = check_config(config, counts_accepted=True)
     try:
-        Policy(config)
-        findings += host_trust_findings(config)
+        findings += rule_findings(config)
     except InputError as error:
         if not any((each.file, each.line) == (error.finding.file, error.finding.line) for each in findings):
             findings.append(error.finding)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from kuntur.config.attributes import attribute_names, job_attributes, machine_attributes
 from kuntur.config.catalog import SUBSYSTEMS, catalog
 from kuntur.config.detected import DETECTED
 from kuntur.config.loader import ENVIRONMENT
@@ -10,6 +11,7 @@ from kuntur.config.old_names import MISSPELLINGS, modern_name
 from kuntur.config.safeguards import is_refused
 from kuntur.config.spelling import nearest
 from kuntur.config.survey import Line, Survey, is_rule_set, macros_in
+from kuntur.config.values import evaluate_constant
 from kuntur.errors import Finding
 
 MAX_NAMES_COMPARED = 300
@@ -28,10 +30,11 @@ _MEMBERSHIPS = (
     (r"submit_requirement_(\w+)(?<!_reason)(?<!_is_warning)", "SUBMIT_REQUIREMENT_NAMES"),
 )
 
-# HTCondor gives these a default, but they are only terms for policies to use.
+# The stock terms for writing policies, which configs define whether or not they use them.
 _HELPER_MACROS = (
     r"minute|hour|(state|activity|benchmark)timer|(is)?(standard|vanilla|mpi|vm)|(small|medium|big)job"
     r"|(background|high)load|(start|continue)idletime|max(suspend|vacate)time"
+    r"|(cpu|keyboard|console|machine)(not)?(busy|idle)|justcpu|ispvm"
 )
 
 _WHY_NO_EFFECT = (
@@ -59,10 +62,12 @@ def name_findings(survey: Survey, counts_accepted: bool) -> Iterator[Finding]:
             continue
         elif line.entry is not None:
             yield from _no_effect(line)
-        elif finding := _unread_policy(survey, line):
-            yield finding
-        elif line.key not in survey.referred_to and (compared := compared + 1) <= MAX_NAMES_COMPARED:
-            yield from _misspelt(survey, line)
+        else:
+            compared += line.key not in survey.referred_to
+            may_be_slip = line.key not in survey.referred_to and compared <= MAX_NAMES_COMPARED
+            finding = next(_misspelt(survey, line), None) if may_be_slip else None
+            if finding := finding or _unread_policy(survey, line):
+                yield finding
     yield from _misspelt_references(survey)
 
 
@@ -98,17 +103,31 @@ def _no_effect(line: Line) -> Iterator[Finding]:
 
 
 def _unread_policy(survey: Survey, line: Line) -> Finding | None:
+    is_stock = line.key.startswith("uwcs_")
+    if (line.key in survey.referred_to and not is_stock) or re.fullmatch(_HELPER_MACROS, line.key):
+        return None
+    value = line.definition.value
+    is_condition = re.search(r"[<>]|[=!]\??=|&&|\|\||^(true|false)$", value, re.IGNORECASE) is not None
     knob = next((knob for knob in _POLICY_KNOBS if line.key.endswith(f"_{knob.lower()}")), None)
     # A short word such as START also ends names that are not policy, as in SHIFT_START = 8.
-    is_policy = re.search(r"[<>]|[=!]\??=|&&|\|\||^(true|false)$", line.definition.value, re.IGNORECASE)
-    if knob is None or not (is_policy or "_" in knob or line.key.startswith("uwcs_")):
-        return None
-    if line.key in survey.referred_to and not line.key.startswith("uwcs_"):
-        return None
-    return line.finding(
-        f"Nothing reads {line.name}: it is an ordinary macro, and {knob} does not refer to it.",
-        f"Add '{knob} = $({line.name})', or remove it.",
-    )
+    if knob and (is_condition or is_stock or "_" in knob):
+        return line.finding(
+            f"Nothing reads {line.name}: it is an ordinary macro, and {knob} does not refer to it.",
+            f"Add '{knob} = $({line.name})', or remove it.",
+        )
+    if is_condition and _is_about_ads(survey, line):
+        return line.finding(
+            f"Nothing reads {line.name}: it is an ordinary macro, and no knob refers to it.",
+            f"Use $({line.name}) in the policy that it is meant for, or remove it.",
+        )
+    return None
+
+
+def _is_about_ads(survey: Survey, line: Line) -> bool:
+    text = survey.expression_text(line)
+    names = map(str.lower, attribute_names(text))
+    is_named = any(name in machine_attributes() or name in job_attributes() for name in names)
+    return is_named and evaluate_constant(text) is not None
 
 
 def _misspelt(survey: Survey, line: Line) -> Iterator[Finding]:

@@ -43,7 +43,7 @@ class Loader:
         self._run_commands = run_commands
         self._needs_local_files = True
         self.reader = Reader(
-            self._expander, config.define, run_commands=run_commands, template=_template, prefixes=config.prefixes
+            self._expander, self._define, run_commands=run_commands, template=_template, prefixes=config.prefixes
         )
         self.reader.warnings = config.warnings
         self.reader.included = config.sources
@@ -97,6 +97,11 @@ class Loader:
             return not expander.expand(definition.value).strip()
         except MacroError as error:
             raise error.at(definition.file, definition.line) from None
+
+    def _define(self, definition: Definition) -> None:
+        # What was looked up until now was an earlier value, and not this one.
+        self.config.consulted.discard(definition.name.lower())
+        self.config.define(definition)
 
     def _consult(self, key: str) -> str | None:
         self.config.consulted.add(key)
