@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from kuntur.protocol.jobs import AdPage
 from kuntur.protocol.message import Done, Message, Request
+from kuntur.slots.claim import SlotSpec
 
 
 class QueryAccounting(Request[AdPage]):
@@ -21,6 +22,17 @@ class Resources(Message):
 class QueryResources(Request[Resources]):
     needs = "READ"
     name: str
+
+
+class Machines(Message):
+    machines: dict[str, list[SlotSpec]]
+
+
+class QueryMachines(Request[Machines]):
+    """The slots, as if nothing ran in them, of the next few machines by name. An empty reply is the last."""
+
+    needs = "READ"
+    after: str = ""
 
 
 class ChangeAccount(Request[Done]):

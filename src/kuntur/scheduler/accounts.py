@@ -20,6 +20,8 @@ _RECORD_VERSION = 1
 _SAVE_SECONDS = 5.0
 _MOST_ROUNDING = 0.45
 _ROUNDING_SECONDS = 2.0
+_MOST_ROUNDING_STEP = 0.02
+"""Where slots free seldom, the rounding moves a little at each event instead of swinging from end to end."""
 
 Turn = tuple[bool, Standing, float, float, str]
 
@@ -151,7 +153,8 @@ class Accountant:
             record.job_seconds += account.running * elapsed
             record.last_used_at = now
         if account.idle and (price := account.group.price):
-            rounding = account.rounding + (usage - price / account.priority) * elapsed / _ROUNDING_SECONDS
+            step = min(elapsed / _ROUNDING_SECONDS, _MOST_ROUNDING_STEP)
+            rounding = account.rounding + (usage - price / account.priority) * step
             account.rounding = max(-_MOST_ROUNDING, min(_MOST_ROUNDING, rounding))
         else:
             account.rounding = 0.0

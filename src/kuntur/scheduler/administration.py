@@ -125,6 +125,7 @@ def _user_ad(account: Account, now: float) -> WireAd:
         "AccountingGroup": account.group.name,
         "Priority": account.priority,
         "PriorityFactor": account.factor,
+        "PriorityFactorIsSet": record.factor is not None,
         "Ceiling": -1 if record.ceiling is None else int(record.ceiling),
         "Floor": int(record.floor),
     }

@@ -58,6 +58,9 @@ async def _why_idle(manager: Manager, job: Job) -> Answer:
     if job.attempts:
         line = f"It has been sent to {job.attempts[0].slot_name}, and starts as soon as the worker is ready."
         return Answer("sent", [line])
+    if job in manager.pool.windows:
+        line = "Its cluster's max_materialize or max_idle keeps it back until earlier jobs have started or ended."
+        return Answer("window", [line], "Wait, or leave those out of the submit file: a long queue costs little.")
     if not job.cluster.takes_slots:
         kind = "SCHEDULER" if job.cluster.universe == SCHEDULER_UNIVERSE else "LOCAL"
         line = f"It takes no slot, and runs on {job.cluster.access_point} once that is up and lets it."

@@ -1,5 +1,6 @@
-"""Showing and setting users' priorities."""
+"""Showing and setting users' priorities, and what a simulation needs to know of the pool."""
 
+import heapq
 import time
 
 from kuntur.errors import KunturError
@@ -10,13 +11,17 @@ from kuntur.protocol.sharing import (
     ApplyMultipliers,
     ChangeAccount,
     FactorChanges,
+    Machines,
     PreviewMultipliers,
     QueryAccounting,
+    QueryMachines,
     QueryResources,
     ResetUsage,
     Resources,
 )
 from kuntur.scheduler import administration
+
+_MACHINES_IN_A_PAGE = 100
 
 
 @handles(QueryAccounting)
@@ -27,6 +32,13 @@ async def query_accounting(manager: Manager, caller: Caller, request: QueryAccou
 @handles(QueryResources)
 async def query_resources(manager: Manager, caller: Caller, request: QueryResources) -> Resources:
     return Resources(administration.resources_of(manager.pool.scheduler.state, request.name))
+
+
+@handles(QueryMachines)
+async def query_machines(manager: Manager, caller: Caller, request: QueryMachines) -> Machines:
+    machines = manager.pool.scheduler.machines
+    names = heapq.nsmallest(_MACHINES_IN_A_PAGE, (name for name in machines if name > request.after))
+    return Machines({name: [slot.spec for slot in machines[name].slots.values()] for name in names})
 
 
 @handles(ChangeAccount)
