@@ -72,7 +72,9 @@ def _empty_parentheses(survey: Survey, definition: Definition) -> Iterator[Findi
             is_empty = definition.written.lower().replace(macro.text.lower(), "") == definition.value.lower()
             cause, remedy = f"{macro.name} has no earlier value", f"Put '{macro.name} = True' before it."
         else:
-            values = [each.definition.value for each in survey.by_key.get(macro.key, ())] or [default_of(macro.key)]
+            values = [each.definition.value for each in survey.by_key.get(macro.key, ())] or [
+                default_of(macro.key) or ""
+            ]
             is_empty = not (macro.default or macro.key in DETECTED or "." in macro.key or any(values))
             cause, remedy = f"{macro.name} has no value", f"Define it, or write $({macro.name}:True)."
         if is_empty:
