@@ -28,8 +28,7 @@ def prepare(base: str) -> tuple[int, dict[str, str]]:
     _make_writable(folder)
     # Moving a process takes the right to write where its two cgroups meet.
     _require_writable(os.path.commonpath([own, folder]) + "/cgroup.procs")
-    highest = own if (folder + "/").startswith(own + "/") else top
-    _hand_down(highest, folder, own)
+    _hand_down(top, folder, own)
     enabled = kernel.read(folder + "/cgroup.subtree_control").decode().split()
     return 2, dict.fromkeys(["freezer", *(name for name in _V2_CONTROLLERS if name in enabled)], folder)
 
@@ -64,19 +63,19 @@ def _require_writable(path: str) -> None:
         raise OSError(errno.EACCES, os.strerror(errno.EACCES), path)
 
 
-def _hand_down(highest: str, folder: str, own: str) -> None:
-    """Enable the controllers in each cgroup from `highest` down to `folder`."""
-    if folder != highest:
-        _hand_down(highest, os.path.dirname(folder), own)
+def _hand_down(top: str, folder: str, own: str) -> None:
+    """Enable the controllers in each cgroup from `top` down to `folder`, as far as this account may."""
+    if folder != top:
+        _hand_down(top, os.path.dirname(folder), own)
     offered = kernel.read(folder + "/cgroup.controllers").decode().split()
-    enabled = kernel.read(folder + "/cgroup.subtree_control").decode().split()
+    enabled = kernel.read(switches := folder + "/cgroup.subtree_control").decode().split()
     wanted = " ".join(f"+{name}" for name in _V2_CONTROLLERS if name in offered and name not in enabled)
-    if not wanted:
+    if not wanted or not os.access(switches, os.W_OK):
         return
     # Only the root cgroup, which has no cgroup.type, may hold processes and share out resources too.
     if folder == own and os.path.exists(folder + "/cgroup.type"):
         _move_to_leaf(folder)
-    kernel.write(folder + "/cgroup.subtree_control", wanted)
+    kernel.write(switches, wanted)
 
 
 def _move_to_leaf(folder: str) -> None:

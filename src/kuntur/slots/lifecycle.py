@@ -84,7 +84,7 @@ class Lifecycle:
         if status.stop and (end.was_stopped or not status.executed_at):
             self._evicted(run, status.stop, now)
         elif end.failure:
-            self.refuse(run, reasons.failed_start(*end.failure, self.place(run)), now)
+            self._failed_to_start(run, reasons.failed_start(*end.failure, self.place(run)), now)
         else:
             outcome = _exit_outcome(end)
             self._deliver(run, outcome, "checkpoint" if terms.asks_for_checkpoint(run.ad, outcome) else "exit", now)
@@ -181,6 +181,13 @@ class Lifecycle:
             run.shown.update(changed)
             self._machine.set_claim_attributes(run.claim, changed)
             self._effects.report_progress(run, {}, changed)
+
+    def _failed_to_start(self, run: Run, refusal: CannotRun, now: float) -> None:
+        if run.status.executed_at and refusal.code:  # A wrapper or a container ran, and may have said more.
+            outcome = Outcome("failed", now, reason=refusal.reason, code=refusal.code, subcode=refusal.subcode)
+            self._deliver(run, outcome, "failure", now)
+        else:
+            self.refuse(run, refusal, now)
 
     def _evicted(self, run: Run, stop: Eviction, now: float) -> None:
         outcome = _eviction_outcome(stop, now)

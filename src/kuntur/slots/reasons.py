@@ -17,6 +17,7 @@ HELD_BY_MACHINE = 21
 NO_ACCOUNT = 23
 OUT_OF_RESOURCES = 34
 BAD_IMAGE = 35
+CONTAINER_FAILED = 45
 MEMORY_SUBCODE, DISK_SUBCODE = 102, 104
 
 WORKER_ERROR = 1007
@@ -42,6 +43,11 @@ _EXEC_ADVICE = {
 
 
 def failed_start(step: str, number: int, path: str, place: str) -> CannotRun:
+    if step == "container":
+        reason = (
+            f"Error from {place}: The container did not start from the image {path!r}. See the job's standard error."
+        )
+        return CannotRun(reason, CONTAINER_FAILED)
     if step == "wrapper":
         return CannotRun(f"Error from {place}: The machine's USER_JOB_WRAPPER failed: {path}", CANNOT_CREATE_PROCESS)
     cause = f"{os.strerror(number)} (errno {number})."

@@ -31,6 +31,8 @@ class Status(msgspec.Struct, omit_defaults=True):
     began_at: float = 0.0
     executed_at: float = 0.0
     manifest: bytes = b""
+    image: str = ""
+    """That of its container."""
     restarts: int = 0
     """How often it was started again after a checkpoint."""
     earlier_cpu: tuple[float, float] = (0.0, 0.0)

@@ -35,6 +35,8 @@ class Command:
 _OWN_STEP = (
     ("universe JobUniverse", "string", "JobUniverse", "How the job is run."),
     ("executable Cmd", "path", "Cmd", "The program to run."),
+    ("docker_image DockerImage", "label", "DockerImage", "The Docker image to run in."),
+    ("container_image ContainerImage", "label", "ContainerImage", "The container image to run in."),
     ("shell", "string", "Arguments", "A line for /bin/sh, in place of executable and arguments."),
     ("arguments Args", "string", "Arguments", "The program's arguments."),
     ("arguments2", "string", "Arguments", "The arguments in the new syntax, beside an old-style line."),
@@ -150,11 +152,14 @@ _PLAIN = (
     ("erase_output_and_error_on_restart", "boolean", "EraseOutputAndErrorOnRestart", "Empty both at a restart."),
     ("output_destination", "string", "OutputDestination", "A URL for all the output."),
     ("transfer_plugins", "string", "TransferPlugins", "The job's own programs for URL schemes."),
+    ("container_target_dir", "label", "ContainerTargetDir", "Where the sandbox appears in the container."),
+    ("transfer_container", "boolean", "TransferContainer", "Whether the image is sent with the job."),
     ("run_as_owner", "boolean", "RunAsOwner", "Run under the submitter's account."),
     ("deferral_time", "expression", "DeferralTime", "The time at which the job starts."),
     ("output_directory", "path", "OutputDirectory", "A folder for all the output."),
     ("encrypt_input_files", "string", "EncryptInputFiles", "Inputs to encrypt on the way."),
     ("encrypt_output_files", "string", "EncryptOutputFiles", "Outputs to encrypt on the way."),
+    ("want_io_proxy", "boolean", "WantIOProxy", "Let the job use condor_chirp."),
 )
 
 _OWN_STEP_WITHOUT_EFFECT = (
@@ -194,9 +199,6 @@ _PLAIN_WITHOUT_EFFECT = (
     ("docker_pull_policy", "string", "DockerPullPolicy", "When Docker fetches the image anew."),
     ("docker_override_entrypoint", "boolean", "DockerOverrideEntrypoint", "Run the program, not the entry point."),
     ("docker_send_credentials", "boolean", "DockerSendCredentials", "Send your registry login with the job."),
-    ("container_target_dir", "label", "ContainerTargetDir", "Where the sandbox appears in the container."),
-    ("transfer_container", "boolean", "TransferContainer", "Whether the image is sent with the job."),
-    ("container_is_common", "boolean", "ContainerIsCommon", "Share one copy of the image among jobs."),
     ("mount_under_scratch", "label", "MountUnderScratch", "Folders that are private to the job."),
     ("want_job_networking", "boolean", "WantJobNetworking", "Whether the job needs a network."),
     ("jar_files", "string", "JarFiles", "The archives of a Java job."),
@@ -211,21 +213,19 @@ _PLAIN_WITHOUT_EFFECT = (
     ("append_files", "string", "AppendFiles", "Of the former standard universe: files to append to."),
     ("local_files", "string", "LocalFiles", "Of the former standard universe: files on the worker."),
     ("want_graceful_removal", "expression", "WantGracefulRemoval", "Give the job time to stop when it is removed."),
-    ("want_io_proxy", "boolean", "WantIOProxy", "Let the job use condor_chirp."),
     ("stack_size", "expression", "StackSize", "The job's stack limit."),
     ("job_ad_information_attrs", "string", "JobAdInformationAttrs", "Attributes to log after each event."),
     ("ulog_execute_attrs", "string", "UserLogExecuteEventAttrs", "Slot attributes for the execute event."),
 )
 
 _OWN_STEP_REFUSED = (
-    ("docker_image DockerImage", "label", "DockerImage", "The Docker image to run in."),
-    ("container_image ContainerImage", "label", "ContainerImage", "The container image to run in."),
     ("use_oauth_services UseOAuthServices", "list", "OAuthServicesNeeded", "Tokens to get from a credential daemon."),
     ("WantParallelScheduling", "boolean", "WantParallelScheduling", "Start a vanilla job on several nodes."),
     ("tool_daemon_arguments tool_daemon_args ToolDaemonArgs", "string", "ToolDaemonArguments", "The tool's arguments."),
 )
 
 _PLAIN_REFUSED = (
+    ("container_is_common", "boolean", "ContainerIsCommon", "Share one copy of the image among jobs."),
     ("cron_minute", "string", "CronMinute", "The minutes of a repeating start."),
     ("cron_hour", "string", "CronHour", "The hours of a repeating start."),
     ("cron_day_of_month", "string", "CronDayOfMonth", "The dates of a repeating start."),

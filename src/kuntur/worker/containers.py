@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import stat
 import subprocess
 from functools import lru_cache
 
@@ -19,6 +20,8 @@ from kuntur.worker.order import Order
 _REMOTE = ("docker://", "oras://", "library://")
 _ISOLATION = ("--containall", "--no-home", "--no-eval")
 _OWN_FOLDER = "_condor_container"
+_SIGNAL_SCRIPT = os.path.join(os.path.dirname(__file__), "container_started.sh")
+_RUNTIME_FAILED = 255 << 8
 _log = logging.getLogger(__name__)
 
 
@@ -39,11 +42,11 @@ class Containers:
         abilities = ("Singularity", "Apptainer", "Container", "SIF", "SandboxImage", "DockerURL")
         return {"SingularityVersion": self._version, **{f"Has{name}": True for name in abilities}}
 
-    def enclose(self, launch: Launch, order: Order, job: ClassAd, slot: ClassAd) -> None:
-        """Change `launch` to start in the job's container, if it has one. Raises CannotRun."""
+    def enclose(self, launch: Launch, order: Order, job: ClassAd, slot: ClassAd) -> str:
+        """Change `launch` to start in the job's container, if it has one, and return the image. Raises CannotRun."""
         image = self._image_of(job, slot, launch["cwd"])
         if not image:
-            return
+            return ""
         if not self._version:
             raise CannotRun(f"{slot.string('Name')} must run the job in a container, and has no Apptainer that works.")
         scratch = order.scratch
@@ -57,6 +60,9 @@ class Containers:
         flags = [*_ISOLATION, "--workdir", scratch, "--pwd", inside(launch["cwd"]), "--bind", f"{scratch}:{target}"]
         for bind in self._shared_paths(launch, order, job, slot):
             flags += ["--bind", bind]
+        flags += ["--bind", f"{_SIGNAL_SCRIPT}:/.singularity.d/env/01-kuntur.sh:ro"]
+        if not _may_all_use_fuse():
+            flags.append("--unsquash")  # An image file cannot be mounted, so it is unpacked into the sandbox.
         if order.start.claim and order.start.claim.units.get("GPUs"):
             flags.append("--nv")
         verb, command = ("exec", command) if command[0] else ("run", command[1:])
@@ -76,6 +82,7 @@ class Containers:
             "APPTAINER_TMPDIR": scratch,
             "PATH": f"{os.path.dirname(self._program)}:/usr/sbin:/usr/bin:/sbin:/bin",
         }
+        return image
 
     def _image_of(self, job: ClassAd, slot: ClassAd, cwd: str) -> str:
         if is_true(_value(self._imposed, slot, job)):
@@ -109,6 +116,15 @@ class Containers:
             return split_new(text) if isinstance(text, str) else []
         except QuotingError as error:
             raise CannotRun(f"SINGULARITY_EXTRA_ARGUMENTS cannot be read: {error}.") from None
+
+
+def never_started(scratch: str, status: int) -> bool:
+    """Whether the runtime failed. Its exit code alone does not tell, as the job may have the same."""
+    return status == _RUNTIME_FAILED and not os.path.lexists(f"{scratch}/tmp/.container_started")
+
+
+def _may_all_use_fuse() -> bool:
+    return os.path.exists("/dev/fuse") and bool(os.stat("/dev/fuse").st_mode & stat.S_IWOTH)
 
 
 def _value(expression: Expr | str | None, slot: ClassAd, job: ClassAd) -> Value:

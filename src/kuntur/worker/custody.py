@@ -11,6 +11,7 @@ import msgspec
 
 from kuntur.slots.run import Exit, Measurement
 from kuntur.worker import sandbox
+from kuntur.worker.containers import never_started
 from kuntur.worker.execution import Execution
 from kuntur.worker.keeper_link import Confinement, Event, KeeperLink
 from kuntur.worker.launch import Launch
@@ -119,9 +120,12 @@ class Custody:
 
     def _on_exited(self, now: float, id: int, result: dict[str, Any]) -> None:
         end = msgspec.convert(result, Exit)
-        if self._execution.settings.wrapper and (placement := self._execution.placements.get(id)):
-            complaint = sandbox.wrapper_error(placement.order.scratch, placement.order.account)
-            end.failure = ("wrapper", 0, complaint) if complaint else end.failure
+        if run := self._node.active.get(id):
+            order = self._execution.placements[id].order
+            if self._execution.settings.wrapper and (complaint := sandbox.wrapper_error(order.scratch, order.account)):
+                end.failure = "wrapper", 0, complaint
+            elif run.status.image and never_started(order.scratch, end.status):
+                end.failure = "container", 0, run.status.image
         self._node.exited(id, end, now)
 
     def _on_expired(self, now: float, id: int) -> None:

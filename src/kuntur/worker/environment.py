@@ -10,11 +10,12 @@ from kuntur.config import Config
 from kuntur.submit.argv import job_environment
 from kuntur.transfer.plan import Plan
 from kuntur.worker import sandbox
+from kuntur.worker.inside.keys import COMMANDS, door_variables
 from kuntur.worker.order import Order
 from kuntur.worker.settings import Settings
 
 SCRATCH_MARKER = "#CoNdOrScRaTcHdIr#"
-_PATH = "/usr/local/bin:/usr/bin:/bin"
+_PATH = f"/usr/local/bin:/usr/bin:/bin:{COMMANDS}"
 _SCHEDULER_UNIVERSE = 7
 _ASSIGNMENT = re.compile(r"([^\s=]+)(?:=(\S)(.*?)\2(.*?)\2)?")
 
@@ -50,6 +51,7 @@ def environment(order: Order, job: ClassAd, plan: Plan, slot: ClassAd, settings:
             variables.update(_of_resource(resource, claim.units.get(resource, []), settings.config))
         if settings.wrapper:
             variables["_CONDOR_WRAPPER_ERROR_FILE"] = f"{scratch}/{sandbox.WRAPPER_ERROR}"
+    variables |= door_variables(start, settings.config)
     if start.nodes:
         variables.update(_CONDOR_PROCNO=str(start.node), _CONDOR_NPROCS=str(start.nodes))
     return variables

@@ -148,7 +148,7 @@ class Execution:
         placement = self.placements[run.id]
         slot, placement.slot = placement.slot or self._slot_ad(run), None
         if claim:
-            self.containers.enclose(how, placement.order, run.ad, slot)
+            run.status.image = self.containers.enclose(how, placement.order, run.ad, slot)
         is_restart = run.status.restarts and not run.ad.boolean("EraseOutputAndErrorOnRestart")
         if is_restart or placement.order.uses_transfer:
             how["appends"] = True

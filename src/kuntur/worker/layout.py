@@ -10,7 +10,8 @@ from kuntur.config.repair import without_comment
 from kuntur.worker.inventory import STANDARD, Inventory
 
 MOST_SLOTS = 20_000
-_BY_LETTER = {"c": "Cpus", "m": "Memory", "r": "Memory", "d": "Disk", "s": "Swap", "v": "Swap"}
+_WORDS = {"cpus": "Cpus", "cores": "Cpus", "memory": "Memory", "ram": "Memory", "disk": "Disk", "swap": "Swap"}
+_WORDS["virtualmemory"] = "Swap"
 _KILOBYTES = {"k": 1, "m": 2**10, "g": 2**20, "t": 2**30}
 _SHARE = re.compile(r"(\d{1,15}(?:\.\d{0,15})?|\.\d{1,15}) *(?:(%)|/ *([1-9]\d{0,8})|([kmgt])i?b?)?", re.ASCII)
 
@@ -61,7 +62,7 @@ def _fixed_amounts(config: Config, knob: str, inventory: Inventory) -> dict[str,
     text = re.sub(r"\s*([=/])\s*|\s+(?=%|[kmgt]i?b?\b(?!\s*=))", r"\1", without_comment(config.string(knob)).lower())
     for item in re.split(r"[,\s]+", text.strip()) if text.strip() else []:
         key, equals, share = item.rpartition("=")
-        name = names.get(key) or (_BY_LETTER.get(key[:1]) if equals else "")
+        name = names.get(key) or (next((_WORDS[w] for w in _WORDS if w.startswith(key)), None) if equals else "")
         if name is None or not (share in ("auto", "") or _SHARE.fullmatch(share)):
             remedy = f"Write items like cpus=2, memory=25%, disk=1/4 or auto, for any of {', '.join(names)}."
             raise config.mistake(knob, f"{knob} has the item {item!r}, which is not a share of a resource.", remedy)

@@ -12,6 +12,7 @@ from kuntur.protocol.link import Link
 from kuntur.protocol.message import Message
 from kuntur.slots.run import Eviction, Run
 from kuntur.worker.execution import Placement
+from kuntur.worker.inside.ssh import serve_ssh
 from kuntur.worker.order import job_ad
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ _log = logging.getLogger(__name__)
 Channel = Callable[["Worker", Placement, work.DialChannel], Coroutine[Any, Any, None]]
 CHANNELS: dict[str, Channel] = {
     "tail": lambda worker, placement, dial: worker.courier.serve_tail(placement.plan, dial),
+    "ssh": serve_ssh,
 }
 """What serves each purpose of a `DialChannel`."""
 

@@ -21,6 +21,7 @@ from kuntur.worker import sandbox, sensors
 from kuntur.worker.containers import Containers
 from kuntur.worker.custody import Custody
 from kuntur.worker.execution import Execution
+from kuntur.worker.inside.door import serve_jobs
 from kuntur.worker.inventory import Surveyor
 from kuntur.worker.keeper_link import KeeperLink
 from kuntur.worker.maintenance import Maintenance
@@ -103,6 +104,7 @@ class Worker:
         self.custody.open(*self._cgroup_names())
         self.execution.remove_strays()
         self._configure(is_first=True)
+        self.tasks.start(serve_jobs(self))
         self.daemon.on_reconfig(self._configure)
         await self._probes.first_answers(_FIRST_PROBE_SECONDS)
         self.tasks.start(self.daemon.stay_connected(Session(self).converse))
@@ -215,14 +217,20 @@ class Worker:
             self.node.wake(now)
 
     def _stop(self, mode: StopMode) -> None:
-        self.is_leaving = True
-        self.execution.tell(work.Goodbye())
+        if self.is_local or mode == "fast":
+            self._say_goodbye()
         with self.turn() as now:
             self.maintenance.shut_down(mode, now)
+
+    def _say_goodbye(self) -> None:
+        """It takes the slots out of condor_status, so they stay, closed, for as long as jobs retire in them."""
+        self.is_leaving = True
+        self.execution.tell(work.Goodbye())
 
     async def _leave(self) -> None:
         while self.node.active:
             await self._next_change()
+        self._say_goodbye()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_LAST_REPORT_SECONDS):
                 while self.node.runs and self.execution.link:

@@ -30,7 +30,7 @@ def _worker_named(manager: Manager, name: str) -> str:
 async def _pass_on(manager: Manager, caller: Caller, request: WorkerRequest[Any]) -> Message:
     worker = _worker_named(manager, request.name)
     try:
-        reply: Message = await asyncio.wait_for(manager.workers[worker].ask(request, caller), _PATIENCE)
+        reply: Message = await asyncio.wait_for(manager.workers[worker].ask(request), _PATIENCE)
     except TimeoutError:
         raise Refusal(f"{worker} did not answer within {_PATIENCE:g} seconds.", "unavailable") from None
     return reply

@@ -7,7 +7,7 @@ import os
 from kuntur.submit import argv, values
 from kuntur.submit.job import Job
 
-RUNNABLE_UNIVERSES = ("vanilla", "local", "scheduler", "parallel")
+RUNNABLE_UNIVERSES = ("vanilla", "local", "scheduler", "parallel", "container")
 
 UNIVERSES = {"vanilla": 5, "scheduler": 7, "mpi": 8, "grid": 9, "java": 10, "parallel": 11, "local": 12, "vm": 13}
 _BY_NUMBER = {str(number): name for name, number in UNIVERSES.items()}
@@ -39,10 +39,9 @@ def choose_universe(job: Job) -> None:
     job.macros.set_node({"parallel": "#pArAlLeLnOdE#", "mpi": "#MpInOdE#"}.get(name, ""))
     if name not in RUNNABLE_UNIVERSES:
         job.refuse("universe", f"Kuntur cannot run the {name} universe.", _choices())
-    elif job.container and job.container not in RUNNABLE_UNIVERSES:
+    elif job.container and job.universe == "local":
         command = "docker_image" if docker_image else "container_image"
-        problem = f"{command} puts the job in the container universe, which Kuntur cannot run."
-        job.refuse(command, problem, "Remove the line, or start the container from the job's own script.")
+        job.refuse(command, "Kuntur runs no local universe job in a container.", "Use the container universe.")
 
 
 def _universe_name(job: Job, command: str, text: str) -> str:
