@@ -1,6 +1,5 @@
 """The promises, against real daemons that are killed while they work."""
 
-import contextlib
 import os
 import random
 import re
@@ -8,11 +7,10 @@ import signal
 import subprocess
 import time
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from harness.pool import RUNNING, until
-from harness.steps import TERMINATED, alive, gated, open_gate, written
+from harness.steps import TERMINATED, alive, daemons, gated, open_gate, written
 
 JOBS = 240
 NOTE_EACH_START = """
@@ -21,17 +19,6 @@ NOTE_EACH_START = """
     sleep 0.0$(($1 % 10))
     echo "result $1" > "result.$1"
 """
-
-
-def daemons(pool):
-    """This pool's daemons by role."""
-    found = {"master": pool.master.pid}
-    for pid, parent in pool.processes().items():
-        with contextlib.suppress(OSError):
-            words = Path(f"/proc/{pid}/cmdline").read_text().split("\0")
-            if parent == pool.master.pid and "--local" not in words:
-                found |= {word.removeprefix("kuntur."): pid for word in words if word.startswith("kuntur.")}
-    return found
 
 
 def kill(pool, role):
