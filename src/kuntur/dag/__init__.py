@@ -1,0 +1,1 @@
+"""Workflows: the DAG language, and the job that runs a DAG."""
