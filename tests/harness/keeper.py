@@ -32,6 +32,11 @@ def is_dead(pid):
     return state(pid) in ("gone", "Z", "X")
 
 
+def cgroups_with(text):
+    """Other pools' cgroups come and go meanwhile, which os.walk allows."""
+    return [Path(folder, name) for folder, names, _ in os.walk("/sys/fs/cgroup") for name in names if text in name]
+
+
 class Keeper:
     def __init__(self, base):
         self.root = Path(tempfile.mkdtemp(prefix="keeper"))
@@ -94,7 +99,7 @@ class Keeper:
         return path.read_text().strip()
 
     def cgroups(self):
-        return sorted(Path("/sys/fs/cgroup").glob(f"**/{self.prefix}*"))
+        return cgroups_with(self.prefix)
 
     def close(self):
         self.link.dismiss()

@@ -17,7 +17,7 @@ if [ -z "$package" ]; then
     package=$(echo linux-image-*.deb)
 fi
 mkdir kernel initial initial/host
-modules="virtio virtio_ring virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci netfs fscache 9pnet 9pnet_virtio 9p"
+modules="virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci netfs fscache 9pnet 9pnet_virtio 9p"
 dpkg-deb --fsys-tarfile "$package" | tar -x -C kernel --wildcards '*/vmlinuz-*' '*/9p*.ko*' '*/virtio*.ko*' '*/*fs*.ko*'
 for module in $modules; do
     find kernel -name "$module.ko*" -exec cp {} "initial/$module" \;

@@ -121,6 +121,16 @@ def test_the_last_whole_frame_of_a_dead_worker_counts_before_the_next_is_answere
     waker.wait()
 
 
+def test_a_command_that_fails_costs_no_job(tracking):
+    tracking.start(1, "until [ -e gate ]; do sleep 0.01; done")
+    tracking.send("note", 99, b"")
+    tracking.measure()
+    assert "KeyError" in (tracking.root / "log").read_text()
+    (tracking.root / "log").write_text("")
+    (tracking.root / "gate").touch()
+    assert tracking.result(1)["status"] == 0
+
+
 def test_a_lease_kills_a_job_unless_it_is_renewed(keeper):
     keeper.start(1, f"{ESCAPE}; sleep 600", lease=600.0)
     escaped = keeper.written("escaped")

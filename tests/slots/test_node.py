@@ -252,6 +252,25 @@ def test_a_restarted_worker_still_kills_at_the_end_of_the_vacate_time():
     assert (world.node.next_wake, world.activity()) == (40, "Preempting Vacating")
 
 
+def test_files_that_cannot_be_sent_do_not_keep_an_evicted_job_past_its_vacate_time():
+    world = World(has_files=True, MachineMaxVacateTime="30").run()
+    world.node.stop(1, Eviction("vacate", ""), 10)
+    world.node.exited(1, Exit(11, 15, was_stopped=True), 11)
+    assert world.take()[-1] == ("deliver", 1, "eviction")
+    world.node.wake(40)
+    assert world.take() == [("cancel_transfer", 1), ("ended", 1, "evicted")]
+
+
+def test_a_policy_can_read_how_long_a_job_has_run():
+    world = World(PREEMPT="TotalJobRunTime > 100").run()
+    world.node.pause(1, True, 10)
+    world.node.pause(1, False, 60)
+    world.node.review(150)
+    assert world.activity() == "Claimed Busy"
+    world.node.review(151)
+    assert world.activity() == "Preempting Vacating"
+
+
 def test_a_job_killed_by_its_lease_is_lost_but_one_that_had_ended_keeps_its_result():
     world = World().run()
     world.node.expired(1, 9)

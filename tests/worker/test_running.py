@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+from harness.keeper import cgroups_with
 from harness.pool import HELD, RUNNING, USER_A, USER_B, account, until
 from harness.steps import add_config, alive, gated, open_gate, slots, slots_show, written
 
@@ -56,7 +57,7 @@ def test_a_job_finds_its_ads_and_htcondors_variables_and_leaves_nothing_behind(p
     processes = pool.processes()
     pool.stop()
     until(lambda: not any(map(alive, processes)), "the keepers to leave")
-    assert not list(Path("/sys/fs/cgroup").glob(f"**/*{pool.root.name}*"))
+    assert not cgroups_with(pool.root.name)
 
 
 def test_a_job_that_cannot_start_is_held_with_the_cause_and_htcondors_code(pool):
@@ -108,6 +109,24 @@ def test_a_wrapper_starts_each_job_in_a_private_folder_and_can_refuse_one(pool):
     assert (pool.finished(job, "ExitCode"), pool.read("out")) == (["0"], "yes mine\n")
     assert os.listdir(pool.work / "private") == ["theirs"]
     assert "no licence" in hold_of(pool, shell(pool, "true", "arguments = refuse"))[2]
+
+
+def test_a_job_sees_only_the_gpus_that_it_was_given(pool):
+    smi = """
+        #!/bin/sh
+        echo '0, GPU-aaaaaaaa-0, 40960, 8.0, 00000000:17:00.0, Enabled, 550.54, NVIDIA A100'
+        echo '1, GPU-bbbbbbbb-0, 15360, 7.5, 00000000:65:00.0, Enabled, 550.54, Tesla T4'
+    """
+    pool.env["PATH"] = f"{pool.write('bin/nvidia-smi', smi, 'root').parent}:{pool.env['PATH']}"
+    pool.start("use FEATURE : GPUs\n")
+    wishes = {
+        "small": "request_gpus = 1\nrequire_gpus = GlobalMemoryMb < 20000",
+        "both": "request_gpus = 2",
+        "none": "",
+    }
+    jobs = [shell(pool, "echo $CUDA_VISIBLE_DEVICES", f"output = {name}", wish) for name, wish in wishes.items()]
+    assert [pool.finished(job, "ExitCode") for job in jobs] == [["0"]] * 3
+    assert [pool.read(name).strip() for name in wishes] == ["GPU-bbbbbbbb", "GPU-aaaaaaaa,GPU-bbbbbbbb", "10000"]
 
 
 def test_strangers_run_as_slot_users_and_never_share_one(pool):

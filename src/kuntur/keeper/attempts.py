@@ -138,6 +138,8 @@ class Attempts:
         record = self.records[id]
         if record.enclosure and not record.killed_at:
             record.enclosure.freeze(is_paused)
+            if record.pid and type(record.enclosure) is Enclosure:  # It may not bear its mark yet.
+                kernel.send_signal([record.pid], signal.SIGSTOP if is_paused else signal.SIGCONT)
 
     def measure(self) -> None:
         running = {id: record.enclosure for id, record in self.records.items() if record.enclosure}

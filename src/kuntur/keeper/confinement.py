@@ -46,7 +46,12 @@ class Confinement:
             with open(_TRACE + ".new", "wb") as trace:
                 marshal.dump(self._places, trace)
             os.replace(_TRACE + ".new", _TRACE)
-        return {"version": self._version, "controllers": sorted(self._bases), "problem": problem}
+        return {
+            "version": self._version,
+            "controllers": sorted(self._bases),
+            "problem": problem,
+            "may_mount": _may_mount(),
+        }
 
     def enclose(self, attempt: int, name: str, limits: Limits) -> Enclosure:
         enclosure = self._cgroup(attempt, name, limits) if self._version else Enclosure()
@@ -115,6 +120,18 @@ class Confinement:
                 except FileNotFoundError:
                     continue
         return folders
+
+
+def _may_mount() -> bool:
+    """In a container, root often may not."""
+    if (pid := os.fork()) == 0:
+        status = 1
+        try:
+            kernel.make_mounts_private()
+            status = 0
+        finally:
+            os._exit(status)
+    return os.waitpid(pid, 0)[1] == 0
 
 
 def _read_trace() -> list[tuple[dict[str, str], str]]:

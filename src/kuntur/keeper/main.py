@@ -80,7 +80,11 @@ class Keeper:
 
     def _obey(self, worker: Connection) -> None:
         for name, *arguments in worker.receive():
-            self._commands[name](*arguments)
+            try:
+                self._commands[name](*arguments)
+            except Exception:  # A fault in one command must not cost every job on the machine.
+                print(f"The keeper's {name} command failed.", flush=True)
+                sys.excepthook(*sys.exc_info())
         if not worker.is_open:
             self._poller.unregister(worker.socket)
             worker.socket.close()

@@ -50,11 +50,11 @@ def _become(launch: "Launch", enclosure: Enclosure, report: int, keeper: int) ->
     try:
         # Until it closes the keeper's lock below, no later keeper can look for this process and miss it.
         resource.setrlimit(RLIMIT_LOCKS, (enclosure.mark, _MOST_LOCKS))
-        for subject in enclosure.doors:
-            os.write(os.open(subject, os.O_WRONLY), b"0")
         report = os.dup2(report, _REPORT, inheritable=False)
         os.closerange(_REPORT + 1, _LAST_DESCRIPTOR)
         os.dup2(0, 2)
+        for subject in enclosure.doors:
+            os.write(os.open(subject, os.O_WRONLY), b"0")
         os.setsid()
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         subject = ""

@@ -77,7 +77,6 @@ class Lifecycle:
 
     def exited(self, run: Run, end: Exit, now: float) -> None:
         status = run.status
-        self.alarms.pop(run.id, None)
         usage.record(run, end.usage, end.at)
         if end.usage.oom and not (status.stop and status.stop.holds):
             status.stop, end.was_stopped = self.out_of_memory(run, end.usage.peak), True
@@ -130,7 +129,8 @@ class Lifecycle:
     def stop(self, run: Run, eviction: Eviction, now: float) -> None:
         """Stop it now, gently or not. A harsher mode replaces a gentler one."""
         status, earlier = run.status, run.status.stop
-        if status.phase == "ended" or (earlier and _HARSHNESS[eviction.mode] <= _HARSHNESS[earlier.mode]):
+        is_news = not earlier or _HARSHNESS[eviction.mode] > _HARSHNESS[earlier.mode]
+        if status.phase == "ended" or not (is_news or (eviction.mode == "kill" and status.phase == "delivering")):
             return
         if earlier and earlier.holds:
             eviction = Eviction(eviction.mode, earlier.reason, earlier.code, earlier.subcode, holds=True)
@@ -176,6 +176,7 @@ class Lifecycle:
         before = run.shown.get("State", "Claimed"), run.shown.get("Activity", "Busy")
         if run.claim and (state, activity) != before:
             changed: WireAd = {"State": state, "Activity": activity, "EnteredCurrentActivity": int(now)}
+            changed["TotalJobSuspendTime"] = int(run.status.paused_seconds)
             if state != before[0]:
                 changed["EnteredCurrentState"] = int(now)
             run.shown.update(changed)

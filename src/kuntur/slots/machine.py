@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from kuntur.classad import UNDEFINED, ClassAd
+from kuntur.classad import UNDEFINED, ClassAd, parse
 from kuntur.classad.wire import WireAd
 from kuntur.slots.claim import Claim, SlotSpec
 from kuntur.slots.slot import CLAIM_ATTRIBUTES, Slot, Tenancy, unit_list
@@ -21,6 +21,8 @@ _FROM_JOB = {
     "ImageSize": "ImageSize",
     "ExecutableSize": "ExecutableSize",
 }
+_JOB_RUN_TIME = parse("time() - JobStart - (TotalJobSuspendTime ?: 0)")
+_CLAIM_RUN_TIME = parse("time() - EnteredCurrentState")
 _OF_CHILDREN = (
     *("Name", "State", "Activity", "EnteredCurrentState"),
     *("RemoteUser", "RemoteOwner", "AccountingGroup", "CurrentRank"),
@@ -150,6 +152,7 @@ def _show_tenant(ad: ClassAd, tenancy: Tenancy, now: float | None) -> None:
     ad["Activity"] = "Busy"
     ad["EnteredCurrentState"] = int(tenancy.claimed_at)
     ad["EnteredCurrentActivity"] = ad["JobStart"] = int(tenancy.job_since)
+    ad["TotalJobRunTime"], ad["TotalClaimRunTime"] = _JOB_RUN_TIME, _CLAIM_RUN_TIME
     ad["JobId"] = f"{job_ad.integer('ClusterId')}.{job_ad.integer('ProcId')}"
     ad["ClientMachine"] = job_ad.string("GlobalJobId").partition("#")[0]
     ad["CurrentRank"] = float(ad.number("Rank", 0.0, target=job_ad, now=now))

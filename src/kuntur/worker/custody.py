@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from kuntur.errors import KunturError
 from kuntur.slots.run import Exit, Measurement
 from kuntur.worker import sandbox
 from kuntur.worker.containers import never_started
@@ -57,7 +58,7 @@ class Custody:
             return
         self._cgroups = base_cgroup, prefix
         (facts,) = self._keeper.ask("configured", "configure", base_cgroup, prefix)
-        self._execution.confinement = Confinement(facts["version"], facts["controllers"], facts["problem"])
+        self._execution.confinement = Confinement(**{name: facts[name] for name in Confinement._fields})
         if facts["problem"]:
             _log.info("Jobs are tracked without cgroups. %s.", facts["problem"])
         asyncio.get_running_loop().call_soon(self._hear, [])
@@ -103,7 +104,8 @@ class Custody:
         _log.error("The keeper has died. Its running jobs are killed, and will run again.")
         self.close()
         cgroups, self._cgroups = self._cgroups, ("", "")
-        self._keeper.open()
+        if self._keeper.open():
+            raise KunturError("The socket to the keeper broke, though the keeper lives.")
         self.configure(*cgroups)
         with self._turn() as now:
             for id in self._execution.placements:

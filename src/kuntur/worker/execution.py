@@ -67,7 +67,7 @@ class Execution:
         self.node = Node(machine, self)
         self.settings = settings
         self.containers = Containers(settings.config)
-        self.confinement = Confinement(0, [], "")
+        self.confinement = Confinement(0, [], "", may_mount=False)
         self.link: Link | None = None
         self.renewed_at = 0.0
         self.starts: dict[int, Start] = {}
@@ -112,7 +112,7 @@ class Execution:
             plan = Plan(start, run.ad, scratch, account, order.uses_transfer)
             if claim and self.pins:
                 order.cores = self._cores.choose(claim.resources.get("Cpus", 1))
-            if claim and settings.private_folders:
+            if claim and settings.private_folders and self.confinement.may_mount:
                 order.private_folders = launch.private_folders(run.ad, plan, scratch, slot, settings)
             files = {sandbox.JOB_AD: self._job_ads.text(run.ad), sandbox.MACHINE_AD: self._slot_ads.text(slot)}
             self.sandboxes.create(scratch, account, files, order.private_folders)
@@ -201,7 +201,7 @@ class Execution:
     def forget(self, run: Run) -> None:
         del self.starts[run.id]
         if self.placements.pop(run.id, None):
-            self._keeper.send("forget", run.id)
+            self._keeper.send_with_next("forget", run.id)
 
     def report_accepted(self, run: Run) -> None:
         self.tell(Accepted(run.id, run.status.began_at))

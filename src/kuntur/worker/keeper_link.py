@@ -39,6 +39,7 @@ class Confinement(NamedTuple):
     """Of cgroups; 0 without them, for the reason in `problem`."""
     controllers: list[str]
     problem: str
+    may_mount: bool
 
 
 def _build() -> str:
@@ -58,6 +59,7 @@ class KeeperLink:
         self._argv = [sys.executable, "-I", "-S", "-c", _START, str(_PACKAGE.parent), self._folder, self._build]
         self._socket: socket.socket | None = None
         self._unsent: list[Event] = []
+        self._is_urgent = False
         self._received = bytearray()
         self.backlog: list[Event] = []
         """Events that arrived while `ask` waited."""
@@ -97,11 +99,16 @@ class KeeperLink:
 
     def send(self, *command: object) -> None:
         self._unsent.append(command)
+        self._is_urgent = True
+
+    def send_with_next(self, *command: object) -> None:
+        """For what is not worth waking the keeper."""
+        self._unsent.append(command)
 
     def flush(self) -> None:
         """All that was sent since the last flush takes effect together, or not at all."""
-        commands, self._unsent = self._unsent, []
-        if commands and self._socket:
+        if self._is_urgent and self._socket:
+            commands, self._unsent, self._is_urgent = self._unsent, [], False
             body = marshal.dumps(commands, _FORMAT)
             try:
                 self._socket.sendall(len(body).to_bytes(4) + body)

@@ -1,6 +1,7 @@
 """Scratch directories: making, measuring and removing them. No link inside one is ever followed."""
 
 import asyncio
+import contextlib
 import logging
 import os
 import shutil
@@ -58,6 +59,8 @@ class Sandboxes:
         self._spare[account.uid, os.path.dirname(path)].append(path)
 
     def remove(self, path: str) -> None:
+        with contextlib.suppress(OSError):  # Its account may pass to a stranger before it is gone.
+            os.chown(path, os.getuid(), -1, follow_symlinks=False)
         self._removals.add(task := self._tasks.start(asyncio.to_thread(_remove, path)))
         task.add_done_callback(self._removals.discard)
 

@@ -121,11 +121,19 @@ class Worker:
         self.custody.configure(*self._cgroup_names())
         self._lay_out()
         if not self.is_local:
+            self._check_mounts(settings)
             self._probes.configure(settings.config, is_first)
         with self.turn() as now:
             self._sense(now)
             self._show_probes(now)
             self.maintenance.apply(now)
+
+    def _check_mounts(self, settings: Settings) -> None:
+        if settings.private_folders and not self.execution.confinement.may_mount:
+            knob, problem = "MOUNT_UNDER_SCRATCH", "Root may not mount here, so jobs can have no private folders."
+            if settings.config.is_set(knob):
+                raise settings.config.mistake(knob, problem, f"Give the pool CAP_SYS_ADMIN, or leave {knob} empty.")
+            _log.warning(problem)
 
     def _lay_out(self) -> None:
         if self.is_local:

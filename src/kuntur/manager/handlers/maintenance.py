@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from kuntur.manager.manager import Manager, handles
-from kuntur.protocol.maintenance import CancelDrain, Drain, ListTenants, VacateSlots, WorkerRequest
+from kuntur.protocol.maintenance import CancelDrain, Drain, ListTenants, VacateSlots
 from kuntur.protocol.message import Caller, Message, Refusal
 
 _PATIENCE = 20.0
@@ -27,7 +27,7 @@ def _worker_named(manager: Manager, name: str) -> str:
     raise Refusal(f"No worker named {name} is connected. condor_status lists those that are.", "not_found")
 
 
-async def _pass_on(manager: Manager, caller: Caller, request: WorkerRequest[Any]) -> Message:
+async def _pass_on(manager: Manager, caller: Caller, request: Any) -> Message:
     worker = _worker_named(manager, request.name)
     try:
         reply: Message = await asyncio.wait_for(manager.workers[worker].ask(request), _PATIENCE)
