@@ -49,7 +49,7 @@ def test_getenv_copies_the_callers_variables_and_none_of_pythons(dry_run):
         (["-maxjobs", "1", "job.sub"], "-maxjobs"),
         (["absent.sub"], "absent.sub"),
         (["-queue", "2", "-file", "job.sub"], "both here and on the command line"),
-        (["-interactive", "job.sub"], "-interactive"),
+        (["-interactive", "-spool", "job.sub"], "-interactive"),
     ],
 )
 def test_a_refusal_is_one_line_on_standard_error(dry_run, argv, said):

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import msgspec
 
-from kuntur.access import inputs, outputs, spool
+from kuntur.access import chirp, inputs, outputs, spool
 from kuntur.access.tasks import FreeSpool, ServeExchange
 from kuntur.eventlog.writer import Group, append_group
 from kuntur.transfer.nursery import run_nursery
@@ -23,6 +23,7 @@ _SERVICES = {
     "stream": outputs.take_streams,
     "spool": spool.take_inputs,
     "retrieve": spool.send_outputs,
+    "chirp": chirp.serve_files,
 }
 
 
@@ -33,7 +34,7 @@ def _perform(encoded: bytes, line: Wire) -> object:
     if isinstance(task, ServeExchange):
         talk = Talk(line)
         _SERVICES[task.purpose](task, talk)
-        talk.over()
+        talk.over(with_next=True)
     else:
         for path in task.paths:
             with suppress(FileNotFoundError):

@@ -28,6 +28,7 @@ COMMAND = Command(
         Option("ter|se", "Print only the first and last job id of each cluster"),
         Option("a|ppend", "Add a line before each queue statement", "LINE"),
         Option("q|ueue it|erate", "The queue statement, for a file that has none", "WORDS..."),
+        Option("i|nteractive", "Open a shell in a slot, in place of running the program"),
         Option("table", "Queue a job for each row of a CSV file with a header", "FILE"),
         Option("b|atch-name", "Name the batch", "NAME"),
         Option("batch-i|d", "Give the batch an id", "ID"),
@@ -46,7 +47,7 @@ COMMAND = Command(
         Option("cap|abilities", "Describe the site's own commands and templates", modifiers=True),
     ],
     "condor_submit -batch-name fit -append 'request_memory = 2 GB' fit.sub",
-    refused="ad|dress i|nteractive digest",
+    refused="ad|dress digest",
     ineffective="fa|ctory g|enerator de|bug force-m|pi-universe",
 )
 
@@ -61,7 +62,7 @@ def _action(arguments: Arguments) -> int:
         for knob in ("EXTENDED_SUBMIT_COMMANDS", "SUBMIT_TEMPLATE_NAMES"):
             print(f"{knob} = {config.string(knob)}")
         return 0
-    description = _description(arguments)
+    description = _description(arguments, config)
     try:
         is_trial = "dry-run" in arguments or "dump" in arguments
         counts = (_try_out if is_trial else _submit)(arguments, config, description)
@@ -70,6 +71,10 @@ def _action(arguments: Arguments) -> int:
             _warn(str(finding))
     if not counts:
         _warn("The queue statements have no items, so no jobs were queued.")
+    elif "interactive" in arguments and not is_trial:
+        from kuntur.cli.interactive import attach
+
+        return attach(next(iter(counts)))
     return 0
 
 
@@ -93,10 +98,18 @@ def _files(arguments: Arguments) -> list[str]:
     ]
 
 
-def _description(arguments: Arguments) -> Description:
+def _description(arguments: Arguments, config: Config) -> Description:
     before = [word for word in arguments.words if "=" in word]
     after, queue = _appended(arguments)
     files = _files(arguments)
+    if "interactive" in arguments:
+        from kuntur.cli import interactive
+
+        if arguments.every("spool", "remote", "pool"):
+            raise UsageError("-interactive works only on an access point, without -spool, -remote and -pool.")
+        before.insert(0, interactive.NO_PROGRAM)
+        if not files:
+            return interactive.describe(config, before, after)
     if not files and queue is not None and (before or after):
         return Description.from_text("", "the command line", before=before, after=after, queue=queue)
     if not files and ("dry-run" in arguments or "dump" in arguments):
@@ -138,7 +151,12 @@ def _plans(
     )
     most_in_all, most_in_one = arguments.integer("maxjobs") or 0, config.integer("SUBMIT_MAX_PROCS_IN_CLUSTER")
     numbers = count(1)
-    for earlier, plan in enumerate(description.clusters(context)):
+    plans = description.clusters(context)
+    if "interactive" in arguments:
+        from kuntur.cli.interactive import waiting
+
+        plans = waiting(plans)
+    for earlier, plan in enumerate(plans):
         if earlier and "single-cluster" in arguments:
             raise KunturError("The jobs need more than one cluster, and -single-cluster was given.")
         if most_in_all > 0:

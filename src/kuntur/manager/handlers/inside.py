@@ -1,0 +1,132 @@
+"""What running jobs ask through their workers: attributes and log lines, and notes for a job's other nodes."""
+
+import asyncio
+import hmac
+import time
+from contextlib import suppress
+from typing import Any
+from weakref import WeakValueDictionary
+
+from kuntur.classad import UNDEFINED, unparse
+from kuntur.eventlog import event
+from kuntur.manager.manager import Manager, handles
+from kuntur.pool.dispatch import Run
+from kuntur.protocol.inside import (
+    AttributeText,
+    AwaitNotes,
+    GetAttribute,
+    JobRequest,
+    LogText,
+    Notes,
+    PostNote,
+    SetAttribute,
+)
+from kuntur.protocol.message import Caller, Done, Refusal
+from kuntur.queue.attributes import check_names, check_size, check_values
+from kuntur.queue.job import PARALLEL_UNIVERSE, Job, encode_ad
+
+MAX_LOG_TEXT = 1000
+MAX_NOTE_BYTES = 2**16
+MAX_NOTES_A_NODE = 1000
+_NOTES = "node_notes"
+_WAIT_SECONDS = 30.0
+_FIRST_LOOK, _LAST_LOOK = 0.02, 2.0
+"""A note wakes those who wait for it. For a node's end they look, less and less often."""
+
+_posted: WeakValueDictionary[tuple[int, str], asyncio.Event] = WeakValueDictionary()
+"""By cluster and topic, while anyone waits."""
+
+
+def _run_of(manager: Manager, request: JobRequest[Any]) -> Run:
+    run = manager.pool.dispatch.runs.get(request.attempt)
+    if (
+        run is None
+        or run.attempt.outcome
+        or not hmac.compare_digest(run.attempt.ticket.encode(), request.ticket.encode())
+    ):
+        raise Refusal("This run of the job no longer counts.", "denied")
+    return run
+
+
+def _job_of(manager: Manager, request: JobRequest[Any]) -> Job:
+    """Every node of a parallel job reads and writes the ad of node 0."""
+    job = _run_of(manager, request).job
+    return next(iter(job.cluster.jobs.values())) if job.cluster.universe == PARALLEL_UNIVERSE else job
+
+
+@handles(GetAttribute)
+async def get_attribute(manager: Manager, caller: Caller, request: GetAttribute) -> AttributeText:
+    value = _job_of(manager, request).ad.get(request.name)
+    return AttributeText("UNDEFINED" if value is None or value is UNDEFINED else unparse(value))
+
+
+@handles(SetAttribute)
+async def set_attribute(manager: Manager, caller: Caller, request: SetAttribute) -> Done:
+    manager.check_store()
+    job, now, change = _job_of(manager, request), time.time(), {request.name: request.value}
+    access_point = manager.pool.access_points[job.cluster.access_point]
+    if access_point.fault:
+        raise Refusal(f"{access_point.name} takes no edits until its config is mended: {access_point.fault}")
+    check_names(change)
+    check_values(change)
+    access_point.rules.check_editable([request.name], is_super_user=False)
+    access_point.rules.judge_edit(job.ad, change, now)
+    check_size(encode_ad(job.own() | change))
+    # Unlike condor_qedit it leaves the timeline alone, which progress reports would fill.
+    ad = manager.pool.queue.edit(job)
+    ad.update_wire(change)
+    job.priority = ad.integer("JobPrio", now=now)
+    return Done()
+
+
+@handles(LogText)
+async def log_text(manager: Manager, caller: Caller, request: LogText) -> Done:
+    manager.check_store()
+    if len(request.text) > MAX_LOG_TEXT:
+        raise Refusal(f"A line for the log has at most {MAX_LOG_TEXT} characters, and this has {len(request.text)}.")
+    line = "".join(letter if letter.isprintable() else " " for letter in request.text)
+    manager.pool.queue.log(_job_of(manager, request), event.GENERIC, time.time(), {"Info": line})
+    return Done()
+
+
+@handles(PostNote)
+async def post_note(manager: Manager, caller: Caller, request: PostNote) -> Done:
+    manager.check_store()
+    run, notes = _run_of(manager, request), manager.pool.records(_NOTES)
+    if run.job.cluster.universe != PARALLEL_UNIVERSE:
+        raise Refusal("Only a parallel job has nodes.")
+    own = notes.get(str(request.attempt), {}) | {request.topic: request.text}
+    if len(request.topic + request.text) > MAX_NOTE_BYTES or len(own) > MAX_NOTES_A_NODE:
+        raise Refusal(f"A node may leave {MAX_NOTES_A_NODE} notes of {MAX_NOTE_BYTES} characters.")
+    if run.attempt.node == 0 and len(own) == 1:
+        for stale in [attempt for attempt in notes if int(attempt) not in manager.pool.dispatch.runs]:
+            del notes[stale]
+    notes[str(request.attempt)] = own
+    if waiters := _posted.pop((run.job.cluster.id, request.topic), None):
+        waiters.set()
+    return Done()
+
+
+@handles(AwaitNotes)
+async def await_notes(manager: Manager, caller: Caller, request: AwaitNotes) -> Notes:
+    deadline, pause = time.monotonic() + _WAIT_SECONDS, _FIRST_LOOK
+    while True:
+        run = _run_of(manager, request)
+        news = _news(manager, run, request)
+        if news.found or news.ended or time.monotonic() > deadline:
+            return news
+        posted = _posted.setdefault((run.job.cluster.id, request.topic), asyncio.Event())
+        with suppress(TimeoutError):
+            await asyncio.wait_for(posted.wait(), pause)
+        pause = min(1.5 * pause, _LAST_LOOK)
+
+
+def _news(manager: Manager, run: Run, request: AwaitNotes) -> Notes:
+    notes, wanted, news = manager.pool.records(_NOTES), set(request.nodes), Notes()
+    for attempt in run.job.cluster.attempts.values() if run.job.cluster.universe == PARALLEL_UNIVERSE else ():
+        if attempt.node in wanted:
+            if (text := notes.get(str(attempt.id), {}).get(request.topic)) is not None:
+                news.found[attempt.node] = text
+            elif attempt.outcome:
+                news.ended.append(attempt.node)
+    return news
