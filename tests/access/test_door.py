@@ -1,11 +1,14 @@
 """The Unix socket and the file port, given callers that are slow, greedy or wrong."""
 
+import os
 import socket
 import ssl
+import subprocess
 from contextlib import ExitStack
 
 import pytest
-from harness.pool import USER_A
+from harness.files import outcome, sandboxed
+from harness.pool import USER_A, USER_B, account, until
 
 from kuntur.access.door import MAX_CONNECTIONS_PER_USER
 from kuntur.protocol.files import Exchange
@@ -76,3 +79,15 @@ def test_the_file_port_refuses_a_ticket_that_the_manager_did_not_issue(pool, pur
         talk.over()
         with pytest.raises(Refusal, match="no longer"):
             list(talk.listen())
+
+
+def test_a_pool_that_a_user_started_moves_files_and_serves_nobody_else(other):
+    other.configure()
+    os.chown(other.root, account(USER_A).pw_uid, -1)
+    other.master = subprocess.Popen(
+        ["condor_master", "-f"], env=other.env, user=USER_A, extra_groups=[], cwd=other.root
+    )
+    until(lambda: other.run("condor_q", check=False).returncode == 0, "the pool")
+    assert outcome(other, sandboxed(other, "echo mine")) == "mine\n"
+    assert "another user's" in other.run("condor_q", user=USER_B, check=False).stderr
+    assert f"personal pool of {USER_A}" in other.run("condor_q", user="root", check=False).stderr

@@ -36,7 +36,9 @@ def log(tmp_path):
     return tmp_path / "log"
 
 
-@pytest.mark.parametrize("data", [text(LIFE), text(LIFE, as_xml), b"\xef\xbb\xbf" + text(LIFE).replace(b"\n", b"\r\n")])
+@pytest.mark.parametrize(
+    "data", [text(LIFE), text(LIFE)[:-1], text(LIFE, as_xml), b"\xef\xbb\xbf" + text(LIFE).replace(b"\n", b"\r\n")]
+)
 def test_events_are_read_whole_though_they_arrive_a_byte_at_a_time(log, data):
     events = []
     with EventLogReader(str(log)) as reader:
@@ -45,7 +47,7 @@ def test_events_are_read_whole_though_they_arrive_a_byte_at_a_time(log, data):
             events += reader.events()
     assert [(event.code, event.cluster, event.proc) for event in events] == [(0, 4, 0), (0, 4, 1), (1, 4, 0), (5, 4, 0)]
     assert (events[0].notes, events[2].host) == ("DAG Node: é<1>", "<w:1>")
-    assert (events[3].exit_code, events[3].signal, events[3].end) == (3, None, len(data))
+    assert (events[3].exit_code, events[3].signal, data[events[3].end :].strip()) == (3, None, b"")
     with EventLogReader(str(log), events[2].end) as reader:
         assert [event.code for event in reader.events()] == [TERMINATED]
 

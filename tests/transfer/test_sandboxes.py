@@ -48,7 +48,7 @@ def test_relative_paths_are_preserved_and_remapped(pool):
 
 
 def test_output_directory_takes_all_output(pool):
-    pool.finished(sandboxed(pool, "echo said; echo 1 > tmp", 'MY.OutputDirectory = "runs/0"'), "ExitCode")
+    pool.finished(sandboxed(pool, "echo said; echo 1 > tmp", "output_directory = runs/$(Process)"), "ExitCode")
     assert (pool.read("runs/0/tmp"), pool.read("runs/0/out")) == ("1\n", "said\n")
 
 
@@ -142,6 +142,13 @@ def test_a_hold_has_htcondors_code_and_names_the_file(pool, script, commands, co
     job = sandboxed(pool, script.format(work=pool.work), commands, "-disable")
     held = hold_of(pool, job)
     assert (held[:2], named in held[2]) == ((code, subcode), True), held
+
+
+def test_a_slot_users_files_come_from_and_return_to_the_owner(pool):
+    pool.write("private", "mine\n").chmod(0o600)
+    job = sandboxed(pool, "id -u; cp private copy", "run_as_owner = false\ntransfer_input_files = private")
+    assert int(outcome(pool, job)) not in (0, account(USER_A).pw_uid)
+    assert (pool.read("copy"), (pool.work / "copy").owner()) == ("mine\n", USER_A)
 
 
 def test_output_belongs_to_its_owner_and_replaces_the_old_file_whole(pool):

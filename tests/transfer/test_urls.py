@@ -74,7 +74,7 @@ def test_a_job_brings_its_own_plugin_for_both_directions(pool):
         transfer_input_files = mine://x/one, mine://x/two
         transfer_output_remaps = "both = mine://{pool.work}/uploaded"
     """
-    outcome(pool, sandboxed(pool, "cat one two > both", commands))
+    outcome(pool, sandboxed(pool, "cat one two > both; rm _condor_plugin.in; mkfifo _condor_plugin.in", commands))
     assert pool.read("uploaded") == "mine://x/one\nmine://x/two\n"
 
 

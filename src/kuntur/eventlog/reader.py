@@ -15,7 +15,7 @@ _MAX_EVENT_BYTES = 2**22
 RECHECK_SECONDS = 1.0
 _IN_MODIFY, _IN_ATTRIB, _IN_MOVE_SELF = 0x2, 0x4, 0x800
 
-_END = re.compile(rb"^(?:\.\.\.|</c>)[ \t]*\r?\n", re.MULTILINE)
+_END = re.compile(rb"^(?:\.\.\.|</c>)[ \t]*\r?(?:\n|\Z)", re.MULTILINE)
 _HEAD = re.compile(r"^(\d{3}) \((-?\d+)\.(-?\d+)\.(-?\d+)\) ", re.MULTILINE)
 
 
@@ -151,7 +151,7 @@ class EventLogReader:
 
 def _parse(data: bytes, end: int) -> LoggedEvent | None:
     """None for what is no event, such as the rest of one whose start was truncated away."""
-    text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n").rstrip() + "\n"
     if heads := list(_HEAD.finditer(text)):
         code, cluster, proc, subproc = map(int, heads[-1].groups())
         return LoggedEvent(code, cluster, proc, subproc, text[heads[-1].start() :], end)

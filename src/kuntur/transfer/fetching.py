@@ -30,7 +30,7 @@ class _Failed(Exception):
 
 def begin(line: Wire, purpose: str) -> Talk:
     """Have the daemon open an exchange with the access point."""
-    line.send(wire.OPEN, purpose.encode())
+    line.send(wire.OPEN, purpose.encode(), with_next=True)
     return Talk(line)
 
 

@@ -9,11 +9,14 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import BinaryIO
 
 from kuntur.classad import ClassAd, ParseError, parse_ads, quote
 from kuntur.transfer import wire
+from kuntur.transfer.delivery import create
 from kuntur.transfer.files import JobFiles, last_name, shown
 from kuntur.transfer.records import Fault
+from kuntur.transfer.sending import open_regular
 from kuntur.transfer.strays import end_children
 from kuntur.transfer.tasks import Plugin
 from kuntur.transfer.wire import Wire
@@ -106,7 +109,7 @@ class _Run:
 
     def many(self, pairs: list[tuple[bytes, bytes]], is_upload: bool) -> Fault | None:
         orders, report = self._path("_condor_plugin.in"), self._path("_condor_plugin.out")
-        with open(orders, "wb") as file, open(report, "wb"):
+        with _fresh(orders) as file, _fresh(report):
             for url, path in pairs:
                 ad = f"[ Url = {_quoted(url)}; LocalFileName = {_quoted(path)} ]\n"
                 file.write(os.fsencode(ad))
@@ -126,7 +129,7 @@ class _Run:
 
     def _call(self, arguments: list[str]) -> int:
         deadline = time.monotonic() + self._seconds
-        with open(self._path("_condor_plugin.log"), "wb") as said:
+        with _fresh(self._path("_condor_plugin.log")) as said:
             process = subprocess.Popen(
                 [self._program, *arguments],
                 stdin=subprocess.DEVNULL,
@@ -162,6 +165,11 @@ def _quoted(name: bytes) -> str:
     return quote(os.fsdecode(name))
 
 
+def _fresh(path: str) -> BinaryIO:
+    """The job may have left a pipe under this name, which would block."""
+    return open(create(os.fsencode(path), 0o600), "wb")
+
+
 def _read(path: str, most_bytes: int) -> str:
-    with open(path, "rb") as file:
+    with open(open_regular(os.fsencode(path))[0], "rb") as file:
         return file.read(most_bytes).decode(errors="replace")

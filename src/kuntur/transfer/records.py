@@ -84,8 +84,8 @@ class Talk:
         if self._unsent_bytes >= CHUNK_BYTES:
             self._flush(wire.DATA)
 
-    def over(self) -> None:
-        self._flush(wire.OVER)
+    def over(self, with_next: bool = False) -> None:
+        self._flush(wire.OVER, with_next)
 
     def listen(self) -> Iterator[Record]:
         """The other side's turn, which must be heard to its end."""
@@ -106,8 +106,8 @@ class Talk:
         if any(True for _ in self.listen()):
             raise Severed("records came that have no place in this exchange")
 
-    def _flush(self, kind: int) -> None:
-        self.line.send(kind, wire.encode(self._unsent))
+    def _flush(self, kind: int, with_next: bool = False) -> None:
+        self.line.send(kind, wire.encode(self._unsent), with_next)
         self._unsent, self._unsent_bytes = [], 0
 
 

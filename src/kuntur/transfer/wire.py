@@ -57,10 +57,12 @@ class Wire:
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
 
-    def send(self, kind: int, payload: bytes = b"") -> None:
+    def send(self, kind: int, payload: bytes = b"", with_next: bool = False) -> None:
+        """A frame that may leave `with_next` spares the other end a waking."""
         try:
             self._stream.write(HEADER.pack(kind, len(payload)) + payload)
-            self._stream.flush()
+            if not with_next:
+                self._stream.flush()
         except OSError as error:
             raise Severed(str(error)) from error
 
