@@ -177,9 +177,7 @@ def test_the_checker_catches_a_manager_that_does_not_wait_for_leases(stack, post
 def test_a_standby_takes_over_from_a_frozen_leader_and_the_job_runs_on(stack, postgresql):
     campus = Campus(stack, postgresql)
     access_point, (leader, standby) = campus.access_points[0], campus.managers
-    access_point.write(
-        "job.sub", "executable = /bin/sleep\narguments = 15\nshould_transfer_files = YES\nlog = log\nqueue\n"
-    )
+    access_point.write("job.sub", "executable = /bin/sleep\narguments = 15\nrequest_disk = 1 MB\nlog = log\nqueue\n")
     access_point.run("condor_submit", "job.sub")
     until(lambda: 1 in access_point.events("log"), "the job to start")
     with campus.frozen(leader, "manager"):

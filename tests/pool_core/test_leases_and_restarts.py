@@ -7,7 +7,7 @@ import pytest
 from harness.virtual import VirtualPool
 
 from kuntur.eventlog.event import SUBMIT, TERMINATED
-from kuntur.pool.orders import ForgetOrder, StartOrder, StopOrder
+from kuntur.pool.orders import ForgetOrder, HangUpOrder, StartOrder, StopOrder
 from kuntur.queue.job import RUNNING
 
 
@@ -27,6 +27,14 @@ def test_a_silent_workers_job_runs_elsewhere_only_after_its_lease_and_the_old_at
     virtual.end(start)
     virtual.settle()
     assert virtual.job(cluster).ad["RemoteHost"] == "slot1_1@spare"
+
+
+def test_a_worker_whose_lease_has_ended_is_offered_nothing_until_it_says_hello():
+    virtual = VirtualPool()
+    virtual.run_one()
+    assert [type(order) for order in virtual.settle(200)] == [StopOrder, HangUpOrder]
+    virtual.join()
+    assert len(virtual.starts()) == 1
 
 
 def test_a_restarted_manager_waits_a_whole_lease():

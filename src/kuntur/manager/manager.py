@@ -10,7 +10,7 @@ from kuntur.manager.authority import Authority
 from kuntur.manager.engine import Engine
 from kuntur.manager.post import Post
 from kuntur.manager.user_maps import load_user_maps
-from kuntur.manager.worker_links import WorkerSession, messages_for
+from kuntur.manager.worker_links import WorkerSession, deeds_for
 from kuntur.pool.core import Pool
 from kuntur.pool.orders import Order
 from kuntur.protocol.link import Link
@@ -60,11 +60,11 @@ class Manager:
         self.engine.wake()
 
     def address(self, orders: list[Order], parcels: list[AnyParcel]) -> Callable[[], None]:
-        messages = messages_for(orders, self.workers)
+        deeds = deeds_for(orders, self.workers)
 
         def send() -> None:
-            for link, message in messages:
-                link.send(message)
+            for deed in deeds:
+                deed()
             self.post.add(parcels)
 
         return send

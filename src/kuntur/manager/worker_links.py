@@ -3,10 +3,12 @@
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 
 from kuntur.manager.engine import Engine, ticks
 from kuntur.pool.dispatch import Worker
-from kuntur.pool.orders import ForgetOrder, Order, PauseOrder, StartOrder, StopOrder
+from kuntur.pool.orders import ForgetOrder, HangUpOrder, Order, PauseOrder, StartOrder, StopOrder
 from kuntur.protocol import work
 from kuntur.protocol.link import Link
 from kuntur.protocol.message import Message
@@ -109,17 +111,19 @@ class WorkerSession:
             self._engine.wake()
 
 
-def messages_for(orders: list[Order], links: dict[str, Link]) -> list[tuple[Link, Message]]:
+def deeds_for(orders: list[Order], links: dict[str, Link]) -> list[Callable[[], None]]:
     """A worker that is away is told nothing: its next hello sets things right."""
-    addressed: list[tuple[Link, Message]] = []
-    stored = defaultdict(list)
+    deeds: list[Callable[[], None]] = []
+    stored, silent = defaultdict(list), []
     for order in orders:
         if link := links.get(order.worker):
             if isinstance(order, ForgetOrder):
                 stored[link].append(order.attempt)
+            elif isinstance(order, HangUpOrder):
+                silent.append(link.close)
             else:
-                addressed.append((link, _message(order)))
-    return addressed + [(link, work.Stored(attempts)) for link, attempts in stored.items()]
+                deeds.append(partial(link.send, _message(order)))
+    return [*deeds, *(partial(link.send, work.Stored(attempts)) for link, attempts in stored.items()), *silent]
 
 
 def _message(order: StartOrder | StopOrder | PauseOrder) -> Message:

@@ -11,7 +11,7 @@ from kuntur.pool.access_points import AccessPoints
 from kuntur.pool.actions import Actions
 from kuntur.pool.black_holes import BlackHoles
 from kuntur.pool.dispatch import Dispatch, Run, Worker
-from kuntur.pool.orders import Order, StopOrder
+from kuntur.pool.orders import HangUpOrder, Order, StopOrder
 from kuntur.pool.records import Records
 from kuntur.pool.reports import Reports
 from kuntur.pool.steward import Steward
@@ -133,13 +133,20 @@ class Pool:
     def _lose(self, run: Run, reason: str, now: float) -> None:
         self.reports.end(run, Outcome("lost", now, reason=reason, code=codes.RECONNECT_FAILED), now)
 
+    def _expire(self, run: Run, now: float) -> None:
+        attempt, worker = run.attempt, self.dispatch.workers.get(run.attempt.worker)
+        if worker and worker.instance == attempt.instance:
+            self.worker_closing(worker.name, now)
+            self.dispatch.orders += [
+                StopOrder(worker.name, attempt.id, "kill", "Its lease has ended.", 0),
+                HangUpOrder(worker.name),
+            ]
+        self._lose(run, f"Nothing was heard from {attempt.worker} for the lease of {attempt.lease:.0f} s.", now)
+
     def settle(self, now: float, ticks: float) -> None:
         """Do a slice of all the work that is due."""
         for id in self.dispatch.leases.expired(ticks):
-            run = self.dispatch.runs[id]
-            attempt = run.attempt
-            self.dispatch.orders.append(StopOrder(attempt.worker, id, "kill", "Its lease has ended.", 0))
-            self._lose(run, f"Nothing was heard from {attempt.worker} for the lease of {attempt.lease:.0f} s.", now)
+            self._expire(self.dispatch.runs[id], now)
         self.reports.settle_doubts(now)
         self._steward.tend(now)
         self._start_local_jobs(now, ticks)

@@ -37,4 +37,10 @@ class ForgetOrder(NamedTuple):
     attempt: int
 
 
-Order = StartOrder | StopOrder | PauseOrder | ForgetOrder
+class HangUpOrder(NamedTuple):
+    """The worker has been silent for a lease. It must say hello again before it is offered more."""
+
+    worker: str
+
+
+Order = StartOrder | StopOrder | PauseOrder | ForgetOrder | HangUpOrder
