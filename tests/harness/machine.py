@@ -72,7 +72,11 @@ class Machine:
         return self
 
     def facts(self):
-        return running_master(self._running_config if self.master else self.config, when_settled=True)
+        return running_master(self._config_in_force(), when_settled=True)
+
+    def _config_in_force(self):
+        """A test may have broken the file since the master read it."""
+        return self._running_config if self.master else self.config
 
     def daemons(self):
         facts = self.facts()
@@ -107,4 +111,4 @@ class Machine:
         (self.root / "tokens.d" / name).write_text(token)
 
     def log(self, name):
-        return Path(self._running_config.path("LOG"), name).read_text()
+        return Path(self._config_in_force().path("LOG"), name).read_text()

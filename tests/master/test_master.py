@@ -9,7 +9,7 @@ import socket
 import psutil
 import pytest
 from harness.machine import MANAGER_ONLY, Machine
-from harness.pool import until
+from harness.pool import USER_A, USER_B, until
 from harness.steps import alive
 
 from kuntur.config import Config
@@ -94,6 +94,26 @@ class TestARunningPool:
         running.start()
         assert stopped == ["worker", "local", "access", "manager"]
         assert not any(map(alive, pids))
+
+
+@pytest.mark.pool
+def test_daemons_that_were_turned_off_stay_off_through_a_reconfig_and_come_on_by_name(machine):
+    machine.start("MASTER_NAME = here@").run("condor_off", "-schedd", "-startd")
+    until(lambda: [each.state for each in machine.daemons().values()] == ["running", "off", "off", "off"], "the stop")
+    machine.run("condor_reconfig")
+    machine.run("condor_on", "-startd", "-name", "here@")
+    assert [each.state for each in machine.daemons().values()] == ["running", "off", "running", "off"]
+
+
+@pytest.mark.root
+def test_an_ordinary_user_cannot_administer_the_master_unless_a_rule_names_them(pool):
+    pool.start(f"ALLOW_ADMINISTRATOR = {USER_B}@example.org")
+    for command in ("condor_reconfig", "condor_off", "condor_restart"):
+        said = pool.run(command, check=False).stderr
+        assert f"{USER_A}@example.org at 127.0.0.1 is refused ADMINISTRATOR permission: no entry of ALLOW_ADM" in said
+    assert "may not read the pool's keys" in pool.run("condor_token_create", "-identity", "root", check=False).stderr
+    assert "This pool is shared" in pool.run("kuntur", "down", user="root", check=False).stderr
+    pool.run("condor_reconfig", user=USER_B)
 
 
 @pytest.mark.pool

@@ -35,13 +35,13 @@ def descendants(kind):
 
 REQUESTS = sorted({*HANDLERS, *descendants(MasterRequest), ListMachines, Ping}, key=lambda kind: kind.__name__)
 
-# A request that is in none of these rows is for administrators alone.
+# A request that is in none of these rows is for administrators alone. ChangeSetting is judged again by the master.
 OPEN_TO = {
     "anyone": "Ping",
     "readers": """
         AwaitJobs DescribeMaster DescribeQueue ListMachines ListTenants QueryHistory QueryJobs QueryStatus SummariseJobs
         ExplainJob ExplainMachine PreviewMultipliers QueryAccounting QueryResources QueryUsage
-        ChangeSetting ListSettings
+        ChangeSetting ListSettings QueryMachines
     """,
     "writers": "ActOnJobs EditJobs RequestChannel RequestSpoolPass ReserveCluster Submit",
     "daemons": "AwaitNotes CheckSpoolTicket CheckTicket GetAttribute LogText PostNote SetAttribute",

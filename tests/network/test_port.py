@@ -1,6 +1,9 @@
 """The manager's port: its certificates, its limits, and tokens that stop counting."""
 
 import asyncio
+import os
+import shutil
+import signal
 import socket
 import ssl
 import time
@@ -16,9 +19,11 @@ from kuntur.client.remote import RemoteConnection
 from kuntur.daemon import dialer
 from kuntur.manager.doorway import MAX_VISITORS_PER_ADDRESS
 from kuntur.manager.server import MAX_READER_BYTES
+from kuntur.protocol.access import CheckTicket
 from kuntur.protocol.admin import ListMachines, Ping
-from kuntur.protocol.message import Refusal
+from kuntur.protocol.message import MAX_MESSAGE_BYTES, Refusal
 from kuntur.protocol.status import QueryStatus
+from kuntur.protocol.websocket import HEARTBEAT_SECONDS
 from kuntur.security import tls
 from kuntur.security.certificates import new_authority, server_certificate
 from kuntur.security.claims import ACCESS_NAME, MANAGER_NAME, peek
@@ -160,6 +165,16 @@ def test_a_long_request_from_one_who_may_only_read_is_refused_with_the_limit(mac
     assert reader.call(QueryStatus("slot")).ads == []
 
 
+def test_a_link_carries_a_request_of_many_megabytes(machine):
+    async def ask():
+        async with linked(machine, "worker", token_of(machine, "worker")) as link:
+            await link.ask(CheckTicket(1, "x" * (MAX_MESSAGE_BYTES - 100)))
+
+    with pytest.raises(Refusal) as refusal:
+        asyncio.run(ask())
+    assert refusal.value.code == "denied"
+
+
 def test_silent_connections_from_one_address_are_limited_and_delay_nobody_else(machine):
     def dial():
         return stack.enter_context(socket.create_connection(("127.0.0.1", machine.port), 30, ("127.0.0.2", 0)))
@@ -190,3 +205,20 @@ def test_a_manager_that_says_nothing_does_not_keep_anyone_from_the_one_that_answ
         node.hold(held.token)
         node.start(f"DAEMON_LIST = MASTER\nMASTER_NAME = far@\nCOLLECTOR_HOST = {both}")
         until(lambda: "far@" in calls(machine, held).call(ListMachines()).names, "the master to join", 10)
+
+
+def test_with_a_standby_a_daemon_leaves_a_frozen_manager_for_the_one_that_answers(machine):
+    held = token_of(machine, "worker")
+    with Machine() as second, Machine() as node:
+        shutil.copytree(machine.root / "local/spool/keys", second.root / "local/spool/keys")
+        node.hold(held.token)
+        node.start(f"DAEMON_LIST = MASTER\nMASTER_NAME = roamer@\nCOLLECTOR_HOST = {machine.address} {second.address}")
+        until(lambda: "roamer@" in calls(machine, held).call(ListMachines()).names, "the master to join")
+        second.start(MANAGER_ONLY)
+        frozen = machine.daemons()["manager"].pid
+        os.kill(frozen, signal.SIGSTOP)
+        try:
+            # Without a standby, a link is not even probed for HEARTBEAT_SECONDS.
+            until(lambda: "roamer@" in calls(second, held).call(ListMachines()).names, "a move", HEARTBEAT_SECONDS - 5)
+        finally:
+            os.kill(frozen, signal.SIGCONT)

@@ -35,6 +35,8 @@ def write_config(values: dict[str, str]) -> Config:
         if not re.fullmatch(r"[\w .:,\[\]-]+", value, re.ASCII):
             raise UsageError(f"{value!r} cannot be this machine's {name}.")
     path = os.path.realpath(_config_file())
+    # Every user's commands read the config, and pass through the folders that are made next.
+    os.umask(0o022)
     os.makedirs(os.path.dirname(path), 0o755, exist_ok=True)
     with open(path, "a+", encoding="utf-8", errors="surrogateescape", newline="") as file:
         file.seek(0)
@@ -42,8 +44,6 @@ def write_config(values: dict[str, str]) -> Config:
         mode = os.fstat(file.fileno()).st_mode & 0o777
     block, _, after = rest.partition(_END)
     lines = dict(re.findall(r"(?m)^(\w+) = (.*?)\r?$", block)) | values
-    if not before and not rest:
-        mode = 0o644
     if os.geteuid() != 0 and not (load_config().is_set("LOCAL_DIR") or "LOCAL_DIR" in lines):
         lines["LOCAL_DIR"] = f"{path}.state"
     block = "".join(f"{name} = {value}\n" for name, value in lines.items())

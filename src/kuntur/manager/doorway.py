@@ -7,6 +7,9 @@ import ssl
 from collections import Counter
 from collections.abc import Callable
 
+from kuntur.daemon import Daemon
+from kuntur.protocol.gateway import passed_to_gateway
+
 MAX_VISITORS = 4096
 MAX_VISITORS_PER_ADDRESS = 256
 """A visitor is a connection that is not a daemon's link."""
@@ -17,7 +20,10 @@ _log = logging.getLogger(__name__)
 
 
 class Doorway:
-    def __init__(self, listener: socket.socket, tls: ssl.SSLContext, handler: Callable[[], asyncio.Protocol]) -> None:
+    def __init__(
+        self, daemon: Daemon, listener: socket.socket, tls: ssl.SSLContext, handler: Callable[[], asyncio.Protocol]
+    ) -> None:
+        self._daemon = daemon
         self._listener = listener
         self._tls = tls
         self._handler = handler
@@ -46,7 +52,7 @@ class Doorway:
 
     def is_served(self, transport: asyncio.BaseTransport | None, is_served: bool) -> None:
         """A visitor that waits for its answer is not idle."""
-        if transport and (visit := self._visits.get(transport)):
+        if transport and (visit := self._visits.get(transport)) and not visit.idle.expired():
             visit.idle.reschedule(None if is_served else asyncio.get_running_loop().time() + IDLE_SECONDS)
 
     def let_stay(self, transport: asyncio.BaseTransport | None) -> None:
@@ -55,17 +61,22 @@ class Doorway:
             visit.is_over.set()
 
     async def _host(self, connection: socket.socket, address: str) -> None:
-        visit, transport = _Visit(self._handler()), None
+        visit, transport, is_ours = _Visit(self._handler()), None, True
         try:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             async with visit.idle:
-                loop = asyncio.get_running_loop()
+                config = self._daemon.config
+                if config.boolean("ENABLE_CEDAR_GATEWAY") and await passed_to_gateway(connection, config.path("RUN")):
+                    return
+                loop, is_ours = asyncio.get_running_loop(), False
                 transport, _ = await loop.connect_accepted_socket(lambda: visit, connection, ssl=self._tls)
                 self._visits[transport] = visit
                 await visit.is_over.wait()
         except OSError as error:
             _log.debug("Dropped a connection from %s: %r", address, error)
         finally:
+            if is_ours:
+                connection.close()
             if transport and self._visits.pop(transport, None):
                 transport.abort()
             self._counts[address] -= 1

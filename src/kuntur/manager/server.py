@@ -64,7 +64,7 @@ async def serve(daemon: Daemon, manager: "Manager") -> AsyncIterator[None]:
     assert runner.server
     listener = socket.socket(fileno=daemon.setup.listener)
     listener.set_inheritable(False)
-    port.doorway = Doorway(listener, port.tls, runner.server)
+    port.doorway = Doorway(daemon, listener, port.tls, runner.server)
     admitting = asyncio.create_task(port.doorway.admit())
     try:
         yield

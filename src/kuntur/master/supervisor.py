@@ -180,8 +180,9 @@ class Supervisor:
             (setup.listener,) = self.descriptors_for(role)
             if self._account:
                 setup.account, setup.account_name = self._account[:2], self._account.name
-        elif role is not GATEWAY:
-            setup.manager_at, setup.token = self.manager_at, self.token
+        else:
+            # The gateway's children take on users' accounts, so it gets no token.
+            setup.manager_at, setup.token = self.manager_at, "" if role is GATEWAY else self.token
         return setup
 
     @property

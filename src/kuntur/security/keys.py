@@ -39,7 +39,7 @@ def load_keys(config: Config) -> PoolKeys:
     folder = config.path("SEC_PASSWORD_DIRECTORY")
     path = os.path.join(folder, KEYS_FILE)
     try:
-        if not os.path.exists(path):
+        if not os.path.lexists(path):
             os.makedirs(folder, 0o700, exist_ok=True)
             # Of two that race to make the keys, both go on with the winner's.
             with contextlib.suppress(FileExistsError):

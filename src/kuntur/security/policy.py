@@ -129,7 +129,8 @@ class Policy:
 def own_place(config: Config) -> Place:
     """This machine, by every name that its rules may use for it."""
     names = {"localhost", config.string("FULL_HOSTNAME").lower(), config.string("HOSTNAME").lower()}
-    return Place(("127.0.0.1", "::1", config.string("IP_ADDRESS") or "127.0.0.1"), tuple(names))
+    addresses = filter(None, map(config.get, ("IP_ADDRESS", "IPV4_ADDRESS", "IPV6_ADDRESS")))
+    return Place(("127.0.0.1", "::1", *addresses), tuple(names))
 
 
 def _is_local(place: Place) -> bool:

@@ -67,7 +67,8 @@ class Rule:
         if not any(self._user.match(f"{name}@{domain.lower()}") for name, _, domain in names):
             return False
         if self._network:
-            return any(ipaddress.ip_address(address) in self._network for address in party.place.addresses)
+            networks = filter(None, map(_network, party.place.addresses))
+            return any(network.network_address in self._network for network in networks)
         # A name such as 10.0.example.org must not pass for the addresses 10.0.*
         return any(map(self._host.match, party.place.names if self.is_by_name else party.place.addresses))
 
