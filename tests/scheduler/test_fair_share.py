@@ -197,3 +197,11 @@ def test_multipliers_apply_once_and_all_or_none():
     assert apply(wanted) == changes
     assert apply(wanted) == []
     assert apply({"ana@x": 0.5}, prunes=True) == [("group_b", 2000, None)]
+
+
+def test_a_nice_user_gets_nothing_that_a_group_would_take_as_surplus():
+    bench = Bench("GROUP_NAMES = group_a\nGROUP_QUOTA_group_a = 2\nGROUP_ACCEPT_SURPLUS = true")
+    bench.machine(cpus=8)
+    bench.submit(8, "ana", NiceUser=True), bench.submit(7, "bo", AccountingGroup='"group_a.bo"')
+    bench.settle()
+    assert bench.cores() == {"ana": 1, "bo": 7}

@@ -57,6 +57,7 @@ def test_the_reservation_ends_when_the_machine_would_no_longer_take_its_job():
         "DEFRAG_REQUIREMENTS = TotalCpuBusy > 100",
         "DEFRAG_MAX_CONCURRENT_DRAINING = 0",
         "DEFRAG_DRAINING_MACHINES_PER_HOUR = 0",
+        "DEFRAG_MAX_WHOLE_MACHINES = 1\nDEFRAG_WHOLE_MACHINE_EXPR = Cpus >= 1",
     ],
 )
 def test_a_site_can_forbid_it(config):
@@ -79,3 +80,16 @@ def test_memory_is_reserved_as_cores_are_even_against_the_users_own_later_jobs()
     assert bench.settle() == []
     bench.end(*bench.running)
     assert [match.job.id for match in bench.settle()] == ["2.0", "3.0"]
+
+
+def test_a_sites_rank_chooses_the_machine_that_drains():
+    bench = Bench('STANDBY_JOBS = 0\nRESERVATION_DELAY = 0\nDEFRAG_RANK = Machine == "b"')
+    bench.machine("a", cpus=2), bench.machine("b", cpus=2)
+    bench.submit(9, "zoe")
+    bench.settle()
+    bench.submit(1, "bo", RequestCpus=2)
+    started = []
+    for match in list(bench.running):
+        bench.end(match)
+        started += bench.wait(5)
+    assert [(match.job.id, match.machine) for match in started] == [("1.4", "a"), ("1.5", "a"), ("2.0", "b")]

@@ -37,6 +37,8 @@ def read_multipliers(path: str) -> dict[str, float]:
         if (name := found["name"]) in lines:
             raise InputError(path, number, f"{name} is on line {lines[name]} too.", "Keep one of the lines.")
         multipliers[name], lines[name] = float(found["multiplier"]), number
+    if not multipliers:
+        raise InputError(path, 0, "It names nobody.", _FORM)
     return multipliers
 
 

@@ -22,6 +22,7 @@ _MOST_ROUNDING = 0.45
 _ROUNDING_SECONDS = 2.0
 _MOST_ROUNDING_STEP = 0.02
 """Where slots free seldom, the rounding moves a little at each event instead of swinging from end to end."""
+_BEHIND_EVERY_GROUP = ((True, math.inf, math.inf),)
 
 Turn = tuple[bool, Standing, float, float, str]
 
@@ -51,6 +52,7 @@ class Account:
         self.access_point = ""
         """That of its latest job."""
         self.factor = 1.0
+        self.is_nice = False
         self.usage = 0.0
         self.leaving = 0.0
         """The part of its usage that is being evicted."""
@@ -110,16 +112,13 @@ class Accountant:
 
     def _open(self, name: str, record: Record) -> Account:
         account = self.accounts[name] = Account(name, record, self.groups.of(name))
-        account.factor = record.factor or self.usual_factor(account)
+        self._refresh_factor(account)
         return account
 
-    def is_nice(self, account: Account) -> bool:
-        return account.name.startswith(f"{self._policy.nice_group}.")
-
-    def usual_factor(self, account: Account) -> float:
+    def _usual_factor(self, account: Account) -> float:
         """Its factor unless one is set for it."""
         policy = self._policy
-        if self.is_nice(account):
+        if account.is_nice:
             return policy.nice_factor
         if factor := self.factor_of_group(account.group):
             return factor
@@ -137,7 +136,11 @@ class Accountant:
 
     def refresh_factors(self) -> None:
         for account in self.accounts.values():
-            account.factor = account.record.factor or self.usual_factor(account)
+            self._refresh_factor(account)
+
+    def _refresh_factor(self, account: Account) -> None:
+        account.is_nice = account.name.startswith(f"{self._policy.nice_group}.")
+        account.factor = account.record.factor or self._usual_factor(account)
 
     def advance(self, account: Account, now: float) -> None:
         """Bring its priority up to date. Usage was constant meanwhile, so the result is exact."""
@@ -168,15 +171,21 @@ class Accountant:
         account.group.charge(weight)
         record = account.record
         record.first_used_at = record.first_used_at or record.updated_at
+        record.last_used_at = record.updated_at
         self._unsaved[account] = None
         if self.next_save == math.inf:
             self.next_save = record.updated_at + _SAVE_SECONDS
+
+    def standing(self, account: Account, extra: float) -> Standing:
+        """Of its group. A nice user has no claim on any quota."""
+        standing = self.groups.standing(account.group, extra)
+        return _BEHIND_EVERY_GROUP if standing and account.is_nice else standing
 
     def turn(self, account: Account, extra: float = 0.0) -> Turn:
         """The lowest is served first. `extra` is usage that it does not have yet."""
         return (
             account.usage + extra >= account.record.floor,
-            self.groups.standing(account.group, extra),
+            self.standing(account, extra),
             account.load(extra + 0.5),
             account.priority,
             account.name,

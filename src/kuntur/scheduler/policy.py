@@ -30,6 +30,9 @@ class Policy:
         self.declared_duration = config.expression("JOB_DECLARED_DURATION")
         self.drainable = config.expression("DEFRAG_REQUIREMENTS")
         self.most_draining = config.integer("DEFRAG_MAX_CONCURRENT_DRAINING")
+        self.drain_rank = config.expression("DEFRAG_RANK")
+        self.whole_machine = config.expression("DEFRAG_WHOLE_MACHINE_EXPR")
+        self.most_whole = config.integer("DEFRAG_MAX_WHOLE_MACHINES")
         rate = "DEFRAG_DRAINING_MACHINES_PER_HOUR"
         self.drains_per_hour = config.number(rate) if config.is_set(rate) and config.get(rate) else None
 

@@ -11,8 +11,6 @@ from kuntur.slots.machine import Slot
 
 Resources = dict[str, int | float]
 
-_PROSPECTS_KEPT = 20_000
-
 
 @dataclass(slots=True)
 class Site:
@@ -52,8 +50,6 @@ def prospect(placer: Placer, shape: Shape, berth: Berth, budget: Budget, now: fl
         return None
     if known is None or known[0] != version:
         budget.left -= 20
-        if len(shape.prospects) > _PROSPECTS_KEPT:
-            shape.prospects.clear()
         known = shape.prospects[berth] = version, claim_in(placer, shape, emptied(berth, now), budget, now)
     return known[1]
 

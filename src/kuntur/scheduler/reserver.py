@@ -2,9 +2,9 @@
 
 import math
 
-from kuntur.classad import is_true
 from kuntur.scheduler.accounts import Account
 from kuntur.scheduler.budget import Budget
+from kuntur.scheduler.draining import Draining
 from kuntur.scheduler.gangs import Layout, emptied_sites, needs_of
 from kuntur.scheduler.inventory import Berth
 from kuntur.scheduler.prospects import free_in, prospect, shortfall
@@ -23,7 +23,7 @@ class Reserver:
         self.next_review = math.inf
         self._state = state
         self._rests_until = 0.0
-        self._next_by_rate = 0.0
+        self._draining = Draining(state)
 
     def contest(self, ahead: list[Account], taker: Shape, berth: Berth, budget: Budget, now: float) -> bool:
         """`taker` is about to have part of `berth`. True if a job that stands before it reserves anything first."""
@@ -56,11 +56,12 @@ class Reserver:
         if claim is None or not shortfall(claim.resources, free_in(slot)) or not self._has_waited(shape, now):
             return None
         weight = state.inventory.weigh(berth, claim.resources, now)
-        if not (self._may_reserve(shape, weight, rival, now) and self._may_drain(berth, now)):
+        if not self._may_reserve(shape, weight, rival, now):
             return None
-        if state.policy.drains_per_hour:
-            self._next_by_rate = now + 3600 / state.policy.drains_per_hour
-        return Reservation("wide", shape, {berth: claim.resources}, weight, now, rival)
+        chosen = self._draining.choose(shape, berth, budget, now)
+        if chosen is None or not (claim := prospect(state.placer, shape, chosen, budget, now)):
+            return None
+        return Reservation("wide", shape, {chosen: claim.resources}, weight, now, rival)
 
     def _for_gang(self, gang: Shape, rival: Account, berth: Berth, budget: Budget, now: float) -> Reservation | None:
         """One gang reserves at a time, and takes its slots over from wide jobs."""
@@ -101,14 +102,6 @@ class Reserver:
             return True
         return turn(account, reserved + weight / 2 - 0.5) < turn(rival)
 
-    def _may_drain(self, berth: Berth, now: float) -> bool:
-        policy = self._state.policy
-        if now < self._next_by_rate or policy.drains_per_hour == 0:
-            return False
-        if 0 <= policy.most_draining <= sum(each.kind == "wide" for each in self._state.reservations.all()):
-            return False
-        return policy.drainable is None or is_true(policy.drainable.evaluate(berth.slot.ad, None, now))
-
     def job_started(self, shape: Shape, berth: Berth) -> None:
         """Use up the reservation that it was waiting for, or give up one that its start elsewhere makes needless."""
         reservations = self._state.reservations
@@ -119,9 +112,8 @@ class Reserver:
         if spent is None:
             last, account = held[-1], shape.account
             others = reservations.weight_of(account) - last.weight
-            has_lapsed = last.rival not in (None, account) and not self._is_owed(
-                account, others, last.weight, last.rival or account
-            )
+            rival = last.rival or account
+            has_lapsed = rival is not account and not self._is_owed(account, others, last.weight, rival)
             spent = last if has_lapsed or len(held) > shape.count else None
         if spent:
             reservations.drop(spent)

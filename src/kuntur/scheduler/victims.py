@@ -45,13 +45,13 @@ class Judge:
 
     def is_fair(self, weight: float, loser: Account, lost: float) -> bool:
         """Whether the submitter, with `weight` more, is still within its share and no better off than `loser`."""
-        account, standing = self._account, self._state.accountant.groups.standing
+        account, standing = self._account, self._state.accountant.standing
         gained = self._state.reservations.weight_of(account) + weight / 2 + _MARGIN
         lost += loser.leaving + _MARGIN
         if loser is account or loser.usage - lost < loser.record.floor:
             return False
         if loser.group is not account.group:
-            return standing(account.group, gained - 0.5) < standing(loser.group, -lost - 0.5)
+            return standing(account, gained - 0.5) < standing(loser, -lost - 0.5)
         if account.usage + gained < account.record.floor:
             return True
         return (
@@ -127,7 +127,7 @@ class Judge:
     def _claimed_ad(self, berth: Berth, booking: Booking, now: float) -> ClassAd:
         ad = berth.machine.claim_ad(booking.matches[0].claim, now)
         ad.update(self._facts("Remote", booking.account))
-        ad["NiceUser"] = self._state.accountant.is_nice(booking.account)
+        ad["NiceUser"] = booking.account.is_nice
         ad["TotalJobRunTime"] = int(now - (booking.began_at or now))
         return ad
 

@@ -88,7 +88,7 @@ def _text(cell: _Cell, column: _Column) -> str:
     if isinstance(cell, float | int):
         plain = f"{cell:.{column.decimals}f}"
         cell = plain if len(plain) <= column.width else f"{cell:.{max(0, column.width - 6)}g}"
-    return (cell or "").rjust(column.width)
+    return (cell or "").rjust(column.width)[: column.width]
 
 
 def _centred(text: str, width: int) -> str:
@@ -108,11 +108,12 @@ class PriorityTable:
         self._is_tree = has_groups and (layout == "hierarchical" or not (layout or is_only_priorities))
         self._shows_groups = has_groups and (self._is_tree or not is_only_priorities)
         self._groups_go_first = layout == "grouporder"
-        self._keys = keys if self._shows_groups else keys - QUOTAS
+        self._keys = keys if self._shows_groups or keys <= QUOTAS else keys - QUOTAS
         self._shows_users = not (self._keys and self._keys <= QUOTAS)
         self._columns = [column for column in _COLUMNS if column.key in self._keys]
         self._policy = next((_SURPLUS[p] for p in _SURPLUS for ad in ads if ad.string("SurplusPolicy") == p), "")
-        self._number_groups(ads)
+        if has_groups:
+            self._number_groups(ads)
 
     def _number_groups(self, ads: list[ClassAd]) -> None:
         groups = sorted(filter(_is_group, ads), key=lambda ad: (ad.string("Name") == NO_GROUP, ad.string("Name")))
@@ -149,7 +150,8 @@ class PriorityTable:
         def row(name: str, cells: Iterator[str]) -> str:
             return " ".join([name.ljust(width), *cells]) + "\n"
 
-        title = ("  User Name" if self._shows_users else "Name") if self._is_tree else "User Name"
+        titles = ("  User Name", "Name") if self._is_tree else ("User Name", "Group Name")
+        title = titles[not self._shows_users]
         rule = row("-" * width, ("-" * column.width for column in self._columns))
         yield f"Last Priority Update: {_date(self._updated_at, year=False)}\n"
         yield row("Group" * self._is_tree, (_centred(column.top, column.width) for column in self._columns))

@@ -51,6 +51,11 @@ KNOBS = (
         "The seconds that a job says it will take at most, for backfill.",
     ),
     Knob("DEFRAG_REQUIREMENTS", "expression", None, "Only slots for which this is true are reserved for wide jobs."),
+    Knob("DEFRAG_RANK", "expression", None, "Orders the slots that could be reserved for a wide job, highest first."),
+    Knob("DEFRAG_WHOLE_MACHINE_EXPR", "expression", "Cpus == TotalSlotCpus", "Whether a slot counts as whole."),
+    Knob(
+        "DEFRAG_MAX_WHOLE_MACHINES", "integer", "-1", "Reserve none while this many slots are whole; -1 for no limit."
+    ),
     Knob("DEFRAG_MAX_CONCURRENT_DRAINING", "integer", "-1", "Most slots reserved for wide jobs at once; -1 for any."),
     Knob("DEFRAG_DRAINING_MACHINES_PER_HOUR", "number", None, "Most reservations for wide jobs in an hour."),
     Knob("<NAME>_LIMIT", "number", None, "How many units of the concurrency limit NAME may be in use at once."),

@@ -1,5 +1,6 @@
 """Why a job waits."""
 
+from kuntur.classad import reads
 from kuntur.queue.job import Job
 from kuntur.scheduler.accounts import Account
 from kuntur.scheduler.budget import Budget
@@ -39,9 +40,11 @@ def why_idle(state: State, job: Job, budget: Budget, now: float) -> Inquiry[Answ
 
 
 def warning_for(state: State, job: Job, now: float) -> str:
-    """Empty if some slot could run the job, or if the pool is too large to tell in one slice of work."""
+    """Empty if some slot could run the job, if that turns on the time, or if one slice of work cannot tell."""
     budget = Budget(_WARNING_UNITS)
     shape = state.waiting.shape_of(job, budget, now)
+    if reads(shape.ad, ["Requirements"]).clock:
+        return ""
     for berth in state.inventory.all() if not shape.parts else ():
         if budget.left <= 0 or prospect(state.placer, shape, berth, budget, now):
             return ""
