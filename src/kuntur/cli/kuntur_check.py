@@ -1,4 +1,4 @@
-"""`kuntur check`: finds mistakes in configs and submit files, with no pool running."""
+"""`kuntur check`: finds mistakes in configs, submit files and DAGs, with no pool running."""
 
 import os
 import re
@@ -7,15 +7,16 @@ from kuntur.cli.options import Arguments, Command, Option
 from kuntur.config import Config, load_config
 from kuntur.config.loader import Loader
 from kuntur.config.text import read_text
-from kuntur.errors import Finding, InputError, KunturError
+from kuntur.errors import Finding, InputError
 
 COMMAND = Command(
     "kuntur check",
-    "Find mistakes in the pool's config, or in the config and submit files named. Exits 1 if there is one.",
+    "Find mistakes in the pool's config, or in the configs, submit files and DAGs named. Exits 1 if there is one.",
     "[OPTIONS] [FILE...]",
     [
         Option("config", "Read each file as a config, whatever it looks like"),
         Option("submit", "Read each file as a submit file, whatever it looks like"),
+        Option("dag", "Read each file as a DAG, whatever it looks like"),
     ],
     "kuntur check /etc/condor/config.d/50-policy.conf analysis.sub",
 )
@@ -26,16 +27,15 @@ _SUBMIT_LINE = r"(?im)^[ \t]*(queue\b(?![ \t]*=)|(executable|universe|\+\w+)[ \t
 _DAG_LINE = r"(?im)^[ \t]*(job|node|splice|subdag[ \t]+external)[ \t]+[^\s=]+[ \t]+[^\s=]"
 
 
-def _is_submit_file(path: str, arguments: Arguments) -> bool:
-    if "config" in arguments or "submit" in arguments:
-        return "submit" in arguments
-    if path.lower().endswith(_SUBMIT_ENDINGS + _CONFIG_ENDINGS):
-        return path.lower().endswith(_SUBMIT_ENDINGS)
+def _kind(path: str, arguments: Arguments) -> str:
+    if given := arguments.every("config", "submit", "dag"):
+        return given[-1].name
+    for kind, endings in (("submit", _SUBMIT_ENDINGS), ("config", _CONFIG_ENDINGS), ("dag", (".dag",))):
+        if path.lower().endswith(endings):
+            return kind
     # A block may hold a submit template or a job transform, which says nothing about the file around it.
-    text = re.sub(r"(?ms)@=[ \t]*(\w+)$.*?(^[ \t]*@\1$|\Z)", "", read_text(path))
-    if re.search(_DAG_LINE, text):
-        raise KunturError(f"{path} is a DAG, and kuntur check reads only configs and submit files.")
-    return re.search(_SUBMIT_LINE, text) is not None
+    text = re.sub(r"(?ms)(?<=@=)[ \t]*(\w+)$.*?(^[ \t]*@\1$|\Z)", "", read_text(path))
+    return "dag" if re.search(_DAG_LINE, text) else "submit" if re.search(_SUBMIT_LINE, text) else "config"
 
 
 def _judge(config: Config) -> list[Finding]:
@@ -78,19 +78,27 @@ def _submit_findings(file: str) -> list[Finding]:
     return check_submit_file(file, load_config())
 
 
+def _dag_findings(file: str) -> list[Finding]:
+    from kuntur.dag.check import check_dag_file
+
+    return check_dag_file(file, load_config("DAGMAN"))
+
+
 def _findings(arguments: Arguments) -> list[Finding]:
     findings: list[Finding] = []
     configs = []
     for file in arguments.words:
         try:
-            if _is_submit_file(file, arguments):
-                findings += _submit_findings(file)
-            else:
+            if (kind := _kind(file, arguments)) == "config":
                 configs.append(file)
+            else:
+                findings += _dag_findings(file) if kind == "dag" else _submit_findings(file)
         except InputError as error:
             findings.append(error.finding)
         except OSError as error:
-            findings.append(Finding(file, 0, f"Cannot read it: {error.strerror}.", "Name a config or a submit file."))
+            findings.append(
+                Finding(file, 0, f"Cannot read it: {error.strerror}.", "Name a config, a submit file or a DAG.")
+            )
     if configs or not arguments.words:
         try:
             findings += _config_findings(configs)

@@ -1,4 +1,4 @@
-"""Run a submit file to its end."""
+"""Run a submit file or a DAG to its end."""
 
 import sys
 
@@ -17,7 +17,7 @@ from kuntur.submit.description import Description
 
 COMMAND = Command(
     "kuntur run",
-    "Submit a file, wait for its jobs and report those that fail. It starts a personal pool if need be.",
+    "Submit a file or a .dag, wait for its jobs and report those that fail. It starts a personal pool if need be.",
     "[OPTIONS] FILE [NAME=VALUE...]",
     [Option("a|ppend", "Add a line before each queue statement", "LINE")],
     "kuntur run fit.sub",
@@ -28,13 +28,15 @@ _INTERRUPTED = 130
 def _run(arguments: Arguments) -> int:
     files = [word for word in arguments.words if "=" not in word]
     if len(files) != 1:
-        raise UsageError("Name one submit file, as in: kuntur run fit.sub")
+        raise UsageError("Name one submit file or DAG, as in: kuntur run fit.sub")
     config = load_config("SUBMIT")
-    description = Description.from_file(
-        files[0],
-        before=[word for word in arguments.words if "=" in word],
-        after=[given.values[0] for given in arguments.every("append")],
-    )
+    before = [word for word in arguments.words if "=" in word]
+    after = [given.values[0] for given in arguments.every("append")]
+    if files[0].lower().endswith(".dag"):
+        from kuntur.cli.running.workflows import run_workflow
+
+        return run_workflow(files[0], before + after, config, lambda: _open(config))
+    description = Description.from_file(files[0], before=before, after=after)
     session = _open(config)
     counts: dict[int, int] = {}
     clusters: list[int] = []

@@ -71,7 +71,7 @@ class Board:
         for child in run.node.children:
             waiting = self.runs[child.number]
             waiting.waits_for -= 1
-            if not waiting.waits_for:
+            if not waiting.waits_for and waiting.state == NOT_READY:
                 freed.append(waiting)
         return freed
 

@@ -67,6 +67,8 @@ def _variables(words: Words) -> tuple[Variable, ...]:
         raise BadLine("No key=value pairs specified")
     while at < len(text):
         pair = _PAIR.match(text, at)
+        if pair and pair[2][0] in "\u201c\u201d\u2018\u2019":
+            raise BadLine(f"The value of {pair[1]} starts with a typographic quote", 'Use straight quotes: "value"')
         if pair is None:
             rest = text[at:].lstrip()
             raise next((BadLine(reason) for form, reason in _PAIR_FAULTS if re.match(form, rest)), unclosed_quote())

@@ -14,7 +14,7 @@ from kuntur.protocol.jobs import WHOLE_CLUSTER, QueryHistory, QueryJobs, Selecti
 from kuntur.queue.codes import SUBMITTED_ON_HOLD, USER_REQUEST
 from kuntur.queue.job import COMPLETED, HELD, REMOVED
 
-_ATTRIBUTES = [
+ENDING_ATTRIBUTES = [
     *("ClusterId", "ProcId", "JobStatus", "ExitCode", "ExitBySignal", "ExitSignal", "JobSuccessExitCode"),
     *("HoldReason", "RemoveReason", "NumJobStarts", "Iwd", "Err", "TransferOutputRemaps"),
 ]
@@ -49,7 +49,7 @@ def report(session: Session, counts: dict[int, int]) -> bool:
     failures.sort(key=lambda failure: failure[:2])
     for cluster, proc, fault, job in failures[:_SHOWN_JOBS]:
         print(harmless(f"Job {cluster}.{proc} {fault}"))
-        _show_stderr(job)
+        show_stderr(job)
     for fault, count in Counter(failure[2] for failure in failures[_SHOWN_JOBS:]).most_common(_SHOWN_JOBS):
         print(harmless(f"{count} more {fault}"))
     if known < total:
@@ -72,7 +72,10 @@ def _selection(clusters: list[int]) -> Selection:
 def _jobs(session: Session, clusters: list[int]) -> Iterator[ClassAd]:
     """The queue is read first, so a job that leaves it meanwhile is seen twice and never missed."""
     seen = set()
-    for query in (QueryJobs(_selection(clusters), _ATTRIBUTES), QueryHistory(_selection(clusters), _ATTRIBUTES)):
+    for query in (
+        QueryJobs(_selection(clusters), ENDING_ATTRIBUTES),
+        QueryHistory(_selection(clusters), ENDING_ATTRIBUTES),
+    ):
         for job in map(ClassAd.from_wire, session.ads(query)):
             if (key := (job.integer("ClusterId"), job.integer("ProcId"))) not in seen:
                 seen.add(key)
@@ -94,7 +97,7 @@ def _fault(job: ClassAd) -> str:
     return "" if code == job.integer("JobSuccessExitCode") else f"exited with status {code}."
 
 
-def _show_stderr(job: ClassAd) -> None:
+def show_stderr(job: ClassAd) -> None:
     if not job.integer("NumJobStarts"):
         return
     name = job.string("Err", os.devnull)
