@@ -25,6 +25,8 @@ class Reservation:
     made_at: float
     rival: Account | None = None
     """Who would have had the resources."""
+    expected_start: float = 0.0
+    estimated_at: float | None = None
 
     def is_met(self) -> bool:
         return not any(shortfall(need, free_in(berth.slot)) for berth, need in self.needs.items())
@@ -82,7 +84,10 @@ class Reservations:
     def expected_start(self, reservation: Reservation, now: float) -> float:
         if reservation.kind == "preemption":
             return now
-        return max(self._expected_room(berth, need, now) for berth, need in reservation.needs.items())
+        if reservation.estimated_at != now:
+            rooms = [self._expected_room(berth, need, now) for berth, need in reservation.needs.items()]
+            reservation.expected_start, reservation.estimated_at = max(rooms), now
+        return reservation.expected_start
 
     def _expected_room(self, berth: Berth, need: Resources, now: float) -> float:
         free, at = dict(free_in(berth.slot)), now

@@ -57,8 +57,8 @@ def simulate(workload: Workload, config: Config) -> Results:
 
 class _Simulation:
     def __init__(self, workload: Workload, config: Config) -> None:
-        # Standby matches hide a round trip that takes no time here.
-        config = config.with_values({"STANDBY_JOBS": "0"})
+        # Standby matches hide a round trip that takes no time here, and a look at every job each second is too slow.
+        config = config.with_values({"STANDBY_JOBS": "0", "PERIODIC_EXPR_INTERVAL": "3600"})
         self._now = _EPOCH
         self._end = _EPOCH + (workload.until or math.inf)
         self._events: list[tuple[float, int, Callable[[], None]]] = []
