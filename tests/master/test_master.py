@@ -12,9 +12,11 @@ from harness.machine import MANAGER_ONLY, Machine
 from harness.pool import USER_A, USER_B, until
 from harness.steps import alive
 
+from kuntur.client.masters import ask_master
 from kuntur.config import Config
 from kuntur.errors import InputError
 from kuntur.master import home, logfiles
+from kuntur.protocol.admin import Switch
 
 
 @pytest.fixture(scope="module")
@@ -125,6 +127,26 @@ def test_without_f_the_master_goes_into_the_background_and_its_daemons_die_with_
     os.kill(facts.daemons[0].pid, signal.SIGSTOP)
     os.kill(facts.pid, signal.SIGKILL)
     until(lambda: not alive(facts.daemons[0].pid), "the manager to die")
+
+
+@pytest.mark.pool
+def test_without_f_the_command_returns_when_the_pool_serves(machine):
+    machine.configure("")
+    machine.run("condor_master")
+    facts = machine.facts()
+    try:
+        assert {daemon.state for daemon in facts.daemons} == {"running"}
+    finally:
+        os.kill(facts.pid, signal.SIGTERM)
+        until(lambda: not alive(facts.pid), "the master to stop")
+
+
+@pytest.mark.pool
+def test_a_shutdown_ordered_during_a_restart_is_not_lost(machine):
+    machine.start(MANAGER_ONLY)
+    ask_master(machine.config, Switch("restart"))
+    ask_master(machine.config, Switch("off", daemons=["MASTER"]))
+    assert machine.master.wait(30) == 0
 
 
 @pytest.mark.pool

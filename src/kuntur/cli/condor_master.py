@@ -1,10 +1,14 @@
 """Start this machine's daemons."""
 
 import os
+import signal
 import sys
 from collections.abc import Callable
 
 from kuntur.cli.options import Arguments, Command, Option, UsageError
+from kuntur.client.personal import require_health, running_master
+from kuntur.config import load_config
+from kuntur.errors import KunturError
 from kuntur.master.life import run_master
 
 COMMAND = Command(
@@ -20,6 +24,7 @@ COMMAND = Command(
     ],
     "condor_master -f",
 )
+_SETTLE_SECONDS = 20
 
 
 def _start(arguments: Arguments) -> int:
@@ -51,7 +56,11 @@ def _fork() -> Callable[[], None]:
     listening, telling = os.pipe()
     if os.fork():
         os.close(telling)
-        os._exit(0 if os.read(listening, 1) else 1)
+        if not os.read(listening, 1):
+            os._exit(1)
+        _wait_for_daemons()
+        sys.stderr.flush()
+        os._exit(0)
     os.close(listening)
     os.setsid()
     os.chdir("/")
@@ -64,6 +73,17 @@ def _fork() -> Callable[[], None]:
         os.close(telling)
 
     return detach
+
+
+def _wait_for_daemons() -> None:
+    """So that the next command finds them serving. A slow start is no failure: the master goes on trying."""
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
+    signal.alarm(_SETTLE_SECONDS)
+    try:
+        if facts := running_master(load_config(), when_settled=True):
+            require_health(facts)
+    except KunturError as error:
+        print(f"WARNING: {error}", file=sys.stderr)
 
 
 def main() -> int:

@@ -73,7 +73,7 @@ async def _supervise(configs: Configs, on_started: Callable[[], None]) -> str:
     signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
     credentials.withdraw(supervisor.config)
     control.close()
-    return ending
+    return "exit" if supervisor.is_told_to_stop else ending
 
 
 async def _rotate_logs(supervisor: Supervisor) -> None:

@@ -103,6 +103,7 @@ class Requests:
             await (try_installed_version() if is_whole else supervisor.reconfigure())
             act = partial(supervisor.restart, None if is_whole else roles)
         elif is_whole:
+            supervisor.is_told_to_stop = True
             act = partial(supervisor.shut_down, request.mode)
         else:
             act = partial(supervisor.turn_off, roles, request.mode)

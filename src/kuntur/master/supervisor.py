@@ -40,6 +40,8 @@ class Supervisor:
         self.ending: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         """Becomes `exit` or `restart` once every daemon has stopped."""
         self.is_ending = False
+        self.is_told_to_stop = False
+        """Set before the order is answered, so that a restart under way cannot outrun it."""
         self.trouble = ""
         self.instance = os.urandom(8).hex()
         self._started_at = time.time()
@@ -93,7 +95,7 @@ class Supervisor:
 
     def shut_down(self, mode: str) -> None:
         _log.info("Shutting down: %s.", mode)
-        self.is_ending, self._after_stop = True, "exit"
+        self.is_ending, self.is_told_to_stop, self._after_stop = True, True, "exit"
         self.turn_off(ROLES, mode)
 
     def is_stopping_any(self) -> bool:
