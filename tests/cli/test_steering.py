@@ -67,3 +67,10 @@ def test_condor_q_shows_the_callers_batches_and_everyones_totals(pool):
     assert pool.lines("condor_q", "-global", "-all", "-limit", "3", "-af", "ClusterId") == ["1", "1", "2"]
     assert pool.lines("condor_q", "-pool", f"127.0.0.1:{pool.port}", "-af", "ClusterId", user=USER_B) == ["3"]
     assert pool.lines("condor_status", "-schedd", "-af", "TotalHeldJobs") == ["5"]
+
+
+def test_an_edit_that_is_probably_a_slip_is_made_with_a_warning(pool):
+    pool.start().submit(HELD_JOBS + "queue")
+    assert "Did you mean RequestMemory?" in said(pool, "condor_qedit", "1", "request_memory", "100")[2]
+    assert """write '"red"'""" in said(pool, "condor_qedit", "1", "Colour", "red")[2]
+    assert said(pool, "condor_qedit", "1", "Colour", '"red"', "RequestMemory", "MemoryUsage", "Mine", "true")[2] == ""

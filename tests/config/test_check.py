@@ -16,6 +16,8 @@ def findings(text):
     ("text", "line", "words"),
     [
         ("\nPRIORITY_HALF_LIFE= 1800", 2, "Write PRIORITY_HALFLIFE"),
+        ("DAEMON_LIST = MASTER, STARD", 1, "Did you mean STARTD?"),
+        ("JOB_DEFAULT_REQUESTMEMORY = 2 gigs", 1, "not a valid expression"),
         ("NUM_CPU = 4", 1, "Did you mean NUM_CPUS?"),
         ("STARTD.PREEMTP = False", 1, "Did you mean PREEMPT?"),
         ("ALLOW_WIRTE = *", 1, "Did you mean ALLOW_WRITE?"),
@@ -125,6 +127,20 @@ def test_kuntur_check_reads_the_pools_config_or_the_files_named(site):
     assert done.returncode == 1
     for words in ("draft, line 2: NUM_CPU", "job, line 2: ", "request_memory", "missing: Cannot read", "3 findings"):
         assert words in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("NUM_CPUS = 2\nSLOT_TYPE_1 = cpus=2\nNUM_SLOTS_TYPE_1 = 2", "line 3: The slots need 4 Cpus"),
+        ("NUM_SLOTS_TYPE_1 = 1\nSLOT_TYPE_1 = cpus=two", "line 2: SLOT_TYPE_1 has the item"),
+        ("DAEMON_LIST = MASTER STARTD", "line 1: DAEMON_LIST has no COLLECTOR"),
+        ("DAEMON_LIST = MASTER COLLECTOR\nNUM_CPUS = 1\nNUM_SLOTS = 2", "No findings"),
+    ],
+)
+def test_kuntur_check_finds_what_would_stop_this_machines_worker(site, text, said):
+    site.write("main", text)
+    assert said in site.run("kuntur", "check").stdout
 
 
 def test_kuntur_check_runs_no_command_of_a_file_that_it_is_only_shown(site):

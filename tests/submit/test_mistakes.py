@@ -30,6 +30,22 @@ from kuntur.submit.check import check_submit_file
         ("getenv = yes", "getenv = true"),
         ("machine_count = 4", "request_cpus"),
         ("gpus_minimum_memory = 4 GB", "request_gpus = 1"),
+        ("request_memory = 1,5GB", "1.5 GB"),
+        ("request_memory = -1", "not an amount"),
+        ('request_memory = "2GB"', "request_memory = 2 GB"),
+        ("request_cpus = two", "request_cpus = 2"),
+        ("requirements = OpSys == LINUX", '"LINUX"'),
+        ("requirements = TARGET.Machine != node1.example.org", '"node1.example.org"'),
+        ("+Project = physics", '"physics"'),
+        ('requirements = regex("a", Name)', "Did you mean regexp?"),
+        ("periodic_remove = JobStatis == 5", "JobStatus"),
+        ("on_exit_hold = ExitCod != 0", "ExitCode"),
+        (f'requirements = regexp("(a+)+$", "{"a" * 50}b")', "limit"),
+        ("output = out.${Process}", "Write $(Process)"),
+        ("arguments = $Process", "Write $(Process)"),
+        ('output = "my out"', "part of the file's name"),
+        ("input = absent", "does not exist"),
+        ("transfer_input_files = /bin/sh /bin/ls", "commas"),
     ],
 )
 def test_a_mistake_that_htcondor_passes_is_found_at_its_line(desk, line, said):
@@ -49,11 +65,42 @@ def test_a_mistake_that_htcondor_passes_is_found_at_its_line(desk, line, said):
         "arguments = it's o'clock $(FROM_A_DAG)",
         "environment = \"PATH='a;b' OPTIONS='-a -b'\"",
         "+Mine = 1\nrequirements = Mine > 0 && HasGluster",
+        "requirements = Machine != LastRemoteHost && Name =!= undefined && Machine != TARGET.Mine",
+        "requirements = target.machine =!= MachineAttrMachine1",
+        'requirements = Name is ("a") || Machine == toLower("X") || Name == "f(x) Arch == y"',
+        "+A = true\n+B = RequestCpus\n+C = A\n+D = undefined\nrequest_cpus = Cpus\nrequest_gpus = undefined",
+        "request_memory = 2 GB, 4 GB\nretry_until = 3",
+        "transfer_input_files = /bin/sh, https://example.org/a, $$(Arch).dat\narguments = $Processes",
     ],
 )
 def test_a_sound_file_earns_no_finding(desk, lines):
     desk.job(lines)
     assert desk.findings == []
+
+
+@pytest.mark.parametrize(
+    ("line", "remedy"),
+    [
+        ("request_memory = 2GiB", "2 GB"),
+        ("allowed_execute_duration = 2h", "in seconds"),
+        ("periodic_hold = RemoteWallClockTime > 30 min", "in seconds"),
+        (f"rank = {'(' * 600}1{')' * 600}", "smaller"),
+        ("+Project = my project", "double quotes"),
+        ("executable = ls", "bin/ls"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_the_remedy_for_a_refused_line_fits_its_mistake(desk, line, remedy):
+    assert remedy in desk.error(f"{line}\nqueue").remedy
+
+
+def test_a_tilde_is_not_taken_for_the_home_folder_in_silence(desk):
+    desk.job("transfer_input_files = /bin/sh, ~/data", dry_run=True)
+    assert [finding.remedy for finding in desk.findings] == ["Write $ENV(HOME)."]
+
+
+def test_a_negative_size_is_rounded_as_htcondor_rounds_it(desk):
+    assert [desk.job(f"request_memory = {size}").evaluate("RequestMemory") for size in (-1, -5)] == [0, -4]
 
 
 def test_advice_is_given_once_however_many_jobs_earn_it(desk):

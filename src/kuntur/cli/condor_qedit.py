@@ -1,6 +1,7 @@
 """Change attributes of queued jobs."""
 
 import itertools
+import sys
 from collections.abc import Iterator
 
 from kuntur.classad import parse
@@ -9,6 +10,7 @@ from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.cli.output.ad_files import read_ads
 from kuntur.cli.selecting import CONSTRAINT, NAME, POOL, as_expression, checked, job_id, open_session, selection_of
 from kuntur.config import load_config
+from kuntur.config.attributes import is_unknown_name, misspelt_attributes
 from kuntur.errors import KunturError
 from kuntur.protocol.jobs import EditJobs, Selection
 
@@ -61,6 +63,16 @@ def _assignments(words: list[str]) -> Iterator[tuple[str, str]]:
         yield name.strip(), checked(value)
 
 
+def _doubts(attributes: WireAd) -> Iterator[str]:
+    """Edits that are made, but probably not as they were meant."""
+    for name, value in attributes.items():
+        for _, meant in misspelt_attributes(name):
+            yield f"{name} is not a known attribute. Did you mean {meant}?"
+        word = value[0] if isinstance(value, tuple) else ""
+        if word.isidentifier() and is_unknown_name(word, attributes):
+            yield f"Without quotes, {word} names an attribute. If it is text, write '\"{word}\"'."
+
+
 def _edit(arguments: Arguments) -> int:
     selection, words = _selection_and_edits(arguments)
     attributes: WireAd = {}
@@ -77,6 +89,8 @@ def _edit(arguments: Arguments) -> int:
     if outcome.done:
         for name in sorted(attributes):
             print(f'{"Can " * is_dry}Set attribute "{name}" for {outcome.done} matching jobs.')
+        for doubt in _doubts(attributes):
+            print(f"WARNING: {doubt}", file=sys.stderr)
     if outcome.denied:
         raise KunturError(f"Permission denied: {outcome.denied} of the jobs are not yours, and were not changed.")
     if not outcome.done:

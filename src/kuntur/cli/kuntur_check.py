@@ -51,9 +51,29 @@ def _judge(config: Config) -> list[Finding]:
     return findings
 
 
+def _slot_findings() -> list[Finding]:
+    """Whether the slots fit this machine, which only its own config can be asked."""
+    from kuntur.master.roles import WORKER, listed_roles
+    from kuntur.worker.inventory import Surveyor
+    from kuntur.worker.layout import divide
+
+    try:
+        config = load_config("STARTD")
+        if WORKER in listed_roles(config):
+            folder = os.path.abspath(config.path("EXECUTE"))
+            while not os.path.isdir(folder):
+                folder = os.path.dirname(folder)
+            divide(config, Surveyor().inventory(config.with_values({"EXECUTE": folder})))
+    except InputError as error:
+        return [error.finding]
+    return []
+
+
 def _config_findings(files: list[str]) -> list[Finding]:
     if not files:
-        return _judge(load_config())
+        findings = _judge(load_config())
+        places = {(finding.file, finding.line) for finding in findings}
+        return findings + [finding for finding in _slot_findings() if (finding.file, finding.line) not in places]
     named = {os.path.realpath(file) for file in files}
     pool = _pool_config()
     if pool and named <= {os.path.realpath(source) for source in pool.sources}:

@@ -75,6 +75,7 @@ class Arguments:
 
 
 _HELP = Option("h|elp", "Show this help")
+_LONG_DASHES = ("\u2013", "\u2014", "\u2212")
 
 
 class Command:
@@ -112,6 +113,8 @@ class Command:
             if word == "--" or (arguments.words and self.words_end_flags):
                 arguments.words += [word] * (word != "--") + rest[::-1]
                 break
+            if word.startswith(_LONG_DASHES) and self._find(word[1:].partition(":")[0]):
+                raise UsageError(f"{word} begins with a long dash, as text pasted from a web page does. Type a hyphen.")
             if _is_flag(word):
                 arguments.given.append(self._take(word, rest))
             else:
@@ -179,8 +182,12 @@ class Command:
             # The reader has gone, as `head` does. Python would fail again when it flushes at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 141
-        except (KunturError, OSError) as error:
+        except KunturError as error:
             print(f"ERROR: {error}", file=sys.stderr)
+            return 1
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            print(f"ERROR: {where}{error.strerror or error}", file=sys.stderr)
             return 1
         except KeyboardInterrupt:
             return 130

@@ -11,6 +11,7 @@ MAX_NAMES_COMPARED = 200
 
 _TOKEN = re.compile(r'"(?>(?:[^"\\]|\\.)*)"?|\$\$\([^)]*+|\d[\w.]*+|([A-Za-z_]\w*+)(\s*+[(.])?', re.ASCII)
 _KEYWORDS = ("true", "false", "undefined", "error", "is", "isnt")
+_MADE_AT_A_MATCH = ("machineattr", "lastmatchname", "match_")
 
 
 @cache
@@ -29,6 +30,12 @@ def attribute_names(expression: str) -> list[str]:
     """The attributes that an expression's text names, each once, without `MY.` or `TARGET.`."""
     names = {name.lower(): name for name, follower in _TOKEN.findall(expression) if name and not follower}
     return [name for key, name in names.items() if key not in _KEYWORDS]
+
+
+def is_unknown_name(word: str, also_known: Iterable[str] = ()) -> bool:
+    """Whether a bare word is neither a keyword nor an attribute that some ad is known to have."""
+    known = (_KEYWORDS, job_attributes(), machine_attributes(), [name.lower() for name in also_known])
+    return not (word.lower().startswith(_MADE_AT_A_MATCH) or any(word.lower() in names for names in known))
 
 
 def misspelt_attributes(expression: str, also_known: Iterable[str] = ()) -> list[tuple[str, str]]:

@@ -8,10 +8,15 @@ from kuntur.config.defaults import default_of
 from kuntur.config.detected import DETECTED
 from kuntur.config.reader import Definition
 from kuntur.config.repair import has_comment, without_comment, without_empty_parentheses, without_strings
+from kuntur.config.spelling import nearest
 from kuntur.config.survey import EVALUATED_TYPES, Line, Survey, is_rule_set, macros_in
 from kuntur.errors import Finding, InputError
 
 _EMPTY_PAIR = "Kuntur reads that as True beside &&, as False beside ||, and alone as the default."
+_SIZES = ("job_default_requestmemory", "job_default_requestdisk")
+_SIZE = r"(?i)\s*+(?:[0-9.]++\s*+(?:[kmgt]b?)?\s*+(?:,.*)?)?"
+_DAEMONS = ("MASTER", "COLLECTOR", "NEGOTIATOR", "SCHEDD", "STARTD")
+_MOST_DAEMONS = 300
 _CURLY_QUOTES = "\u201c\u201d\u201e\u2018\u2019"
 _LOOKALIKES = {
     "\u00a0": "a no-break space",
@@ -35,6 +40,17 @@ def value_findings(survey: Survey) -> Iterator[Finding]:
         type = survey.type_of(line)
         if type in EVALUATED_TYPES and line.expands and not (pasted and pasted & survey.reached([line.key])):
             yield from _type_findings(survey, line, type)
+        elif line.key in _SIZES and line.expands and not re.fullmatch(_SIZE, survey.expression_text(line)):
+            yield from _type_findings(survey, line, "expression")
+        elif line.key == "daemon_list" and line.is_written:
+            yield from _daemon_findings(survey, line)
+
+
+def _daemon_findings(survey: Survey, line: Line) -> Iterator[Finding]:
+    """A site's own daemon has a knob of its name, which says what to run."""
+    for name in re.split(r"[,\s]+", without_comment(line.definition.written))[:_MOST_DAEMONS]:
+        if name.isalpha() and name.lower() not in survey.by_key and (meant := nearest(name, _DAEMONS)):
+            yield line.finding(f"{name} in DAEMON_LIST is no daemon, so it starts nothing.", f"Did you mean {meant}?")
 
 
 def _at(definition: Definition, problem: str, remedy: str) -> Finding:

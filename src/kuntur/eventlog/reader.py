@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import select
@@ -65,6 +66,8 @@ class EventLogReader:
     def __init__(self, path: str, offset: int = 0) -> None:
         self.path = path
         self._offset = offset
+        if os.path.isdir(path):
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
         self._file = os.open(path, os.O_RDONLY)
         self._notices: int | None = None
 

@@ -18,10 +18,11 @@ class Role(NamedTuple):
 
 MANAGER = Role("manager", ("kuntur.manager",), "NEGOTIATOR", "ManagerLog", ("COLLECTOR", "NEGOTIATOR", "MANAGER"), 2)
 GATEWAY = Role("cedar", ("kuntur.cedar",), "SCHEDD", "CedarLog", ("SCHEDD", "ACCESS"), 1)
+WORKER = Role("worker", ("kuntur.worker",), "STARTD", "WorkerLog", ("STARTD", "WORKER"), 0)
 ROLES = (
     MANAGER,
     Role("access", ("kuntur.access",), "SCHEDD", "AccessLog", ("SCHEDD", "ACCESS"), 1),
-    Role("worker", ("kuntur.worker",), "STARTD", "WorkerLog", ("STARTD", "WORKER"), 0),
+    WORKER,
     Role("local", ("kuntur.worker", "--local"), "STARTD", "LocalWorkerLog", ("SCHEDD", "ACCESS"), 0),
     GATEWAY,
 )

@@ -7,16 +7,19 @@ import re
 
 from kuntur.submit import values
 from kuntur.submit.commands import BY_SPELLING, COMMANDS, HONOURED, REFUSED, Command, command_for
+from kuntur.submit.expression_advice import review_expressions
 from kuntur.submit.job import Job
 from kuntur.submit.steps.program import RUNNABLE_UNIVERSES, working_form
 from kuntur.submit.steps.requirements import slot_attributes
 from kuntur.submit.steps.resources import NOT_RESOURCES, meant_request, own_resources
+from kuntur.submit.steps.streams import checks_files
 
 _SMALL_REQUESTS = (("request_memory", "MB", 64), ("request_disk", "KB", 1024))
 _AS_KUNTUR_DOES = {"notification": "never", "want_job_networking": "true"}
-_OF_GRID_SITES = ("HAS_SINGULARITY",)
 _MISREMEMBERED = {**NOT_RESOURCES, "num_retries": "max_retries", "retries": "max_retries", "memory": "request_memory"}
 _COUNTERS = ("Process", "ProcId", "Cluster", "ClusterId")
+_SHELL_COUNTER = r"(?<![$\\])\$\{?(Process|ProcId|Cluster|ClusterId)\b\}?"
+_PATHS = ("input", "output", "error", "log", "transfer_input_files")
 
 
 def review_job(job: Job) -> None:
@@ -31,7 +34,10 @@ def review_job(job: Job) -> None:
     _quotes_in_old_arguments(job)
     if job.context.check_files and not job.context.dry_run:
         _folders(job)
-    _expressions(job)
+        _missing_inputs(job)
+    _shell_habits(job)
+    _memory_in_requirements(job)
+    review_expressions(job)
 
 
 def _support(job: Job, name: str, command: Command) -> None:
@@ -73,10 +79,12 @@ def _words_for_truth(job: Job) -> None:
 
 def _requests(job: Job) -> None:
     for command, unit, plausible in _SMALL_REQUESTS:
-        text = job.text(command) or ""
+        text, comma, _ = (job.text(command) or "").partition(",")
         if re.fullmatch(r"[0-9]{1,4}(\.[0-9]+)?", text) and 0 < float(text) < plausible:
             remedy = f"Give a unit: {text} GB, or {text} {unit} if you mean that."
-            job.advise(command, f"{job.written(command)} = {text} asks for only {text} {unit}.", remedy)
+            if comma:
+                remedy = "A comma parts the amounts for each try. Write a fraction with a point, as in 1.5 GB."
+            job.advise(command, f"{job.written(command)} = {job.text(command)} asks for only {text} {unit}.", remedy)
     for name in own_resources(job):
         if meant := meant_request(name):
             problem = f"{job.written(name)} asks for a resource that no worker is likely to have."
@@ -96,7 +104,7 @@ def _quotes_in_old_arguments(job: Job) -> None:
         job.advise("arguments", problem, "Write: arguments = " + working_form(text.replace('\\"', '"')))
 
 
-def _expressions(job: Job) -> None:
+def _memory_in_requirements(job: Job) -> None:
     own = None if job.text("my.requirements") else job.text("requirements")
     if (
         own
@@ -105,13 +113,6 @@ def _expressions(job: Job) -> None:
     ):
         problem = "requirements tests the slot's Memory, but with no request_memory the job gets only the default."
         job.advise("requirements", problem, "Say what it needs, for example: request_memory = 4 GB")
-    for command, text in (("requirements", own), ("rank", job.text("rank"))):
-        if text:
-            from kuntur.config.attributes import misspelt_attributes
-
-            known = [*job.spelling.values(), *job.config.words("STARTD_ATTRS"), *_OF_GRID_SITES]
-            for written, meant in misspelt_attributes(text, known):
-                job.advise(command, f"{written} in {command} is not a known attribute.", f"Did you mean {meant}?")
 
 
 def _folders(job: Job) -> None:
@@ -121,6 +122,37 @@ def _folders(job: Job) -> None:
             folder = os.path.dirname(job.path(name))
             if not job.files.is_folder(folder):
                 job.advise(command, f"The folder {folder} does not exist.", "Create it before the job needs it.")
+
+
+def _missing_inputs(job: Job) -> None:
+    """Only advice, as a file may be made later. A site that asks for file checks has had them."""
+    if checks_files(job) or job.text("skip_filechecks"):
+        return
+    names = [("input", job.string("In"))] * job.flag("TransferIn", True)
+    names += [("transfer_input_files", name) for name in _input_files(job)]
+    for command, name in names:
+        if "$$(" not in name and not values.url_scheme(name) and not os.path.exists(job.path(name)):
+            remedy = "Part the names with commas." if " " in name and command != "input" else "Mend its name."
+            job.advise(command, f"{job.path(name)} does not exist.", f"{remedy} Or create it before the job starts.")
+
+
+def _input_files(job: Job) -> list[str]:
+    return values.file_list(values.unquoted(job.text("transfer_input_files") or ""))
+
+
+def _shell_habits(job: Job) -> None:
+    """No shell reads these commands."""
+    for command in ("arguments", *_PATHS):
+        if found := re.search(_SHELL_COUNTER, job.text(command) or ""):
+            job.advise(command, f"{found[0]} in {command} is plain text, not a macro.", f"Write $({found[1]}).")
+    for command in _PATHS:
+        text = job.text(command) or ""
+        is_list = command == "transfer_input_files"
+        if any(name.startswith(("~/", "$HOME/")) for name in (_input_files(job) if is_list else [text])):
+            job.advise(command, f"~ and $HOME in {command} do not mean your home folder.", "Write $ENV(HOME).")
+        elif not is_list and len(text) > 2 and text[0] == '"' == text[-1]:
+            problem = f"The quotes in {command} are part of the file's name."
+            job.advise(command, problem, "Remove them, even if the name has blanks.")
 
 
 def review_file(job: Job, text: str, file: str, last_queue_line: int | None) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from kuntur.classad import ClassAd, ParseError, parse
 from kuntur.classad.wire import WireAd, WireValue, to_wire
 from kuntur.errors import InputError
@@ -129,7 +131,7 @@ class Job:
             return _wire(text)
         except ParseError as error:
             problem = f"is not a valid expression: {str(error)[:300].rstrip('.')}."
-            raise self.bad_value(command, problem, "Mend it; text needs double quotes around it.") from None
+            raise self.bad_value(command, problem, _remedy_for(command, text, error)) from None
 
     def knob_expression(self, text: str, knob: str) -> WireValue:
         try:
@@ -169,6 +171,16 @@ class Job:
         if not self.context.dry_run:
             raise self.error(command, problem, remedy)
         self.advise(command, problem, remedy)
+
+
+def _remedy_for(command: str, text: str, error: ParseError) -> str:
+    if "the limit of" in str(error):
+        return "Make it smaller."
+    if command in ("request_memory", "request_disk", "gpus_minimum_memory"):
+        return "Write a size with one of KB, MB, GB and TB, as in 2 GB."
+    if not command.startswith("my.") and re.search(r"(?i)\b[0-9]++ ?([smhd]|secs?|mins?|hours?|days?)\b", text):
+        return "Times are in seconds, with no unit: two hours is 2 * 3600."
+    return "Mend it; text needs double quotes around it."
 
 
 def _spellings(command: str) -> list[str]:

@@ -24,7 +24,7 @@ def size(text: str, unit: int) -> int | None:
         return None
     whole, _, decimals = found[1].partition(".")
     amount = float(f"{whole or 0}.{decimals[:3]}") * (_UNITS[found[2].lower()] if found[2] else unit)
-    return int((amount + unit - 1) // unit)
+    return int((amount + unit - 1) // unit if amount >= 0 else (amount + unit - 1) / unit)
 
 
 def has_unit(text: str) -> bool:

@@ -96,6 +96,12 @@ def executable(job: Job) -> None:
             _inspect(job, name, path)
 
 
+def _on_path(job: Job, name: str) -> str | None:
+    import shutil
+
+    return shutil.which(name, path=job.context.environ.get("PATH", os.defpath))
+
+
 def _inspect(job: Job, name: str, path: str) -> None:
     start = job.files.start(path)
     is_fatal = job.context.check_files and (job.text("skip_filechecks") or "").lower() != "warn"
@@ -105,6 +111,8 @@ def _inspect(job: Job, name: str, path: str) -> None:
         reason = "it is not a file" if os.path.exists(path) else "No such file or directory"
         problem = f"Can't access executable file {values.excerpt(name)}: {reason}."
         remedy = "Give its path from here, or set transfer_executable = false if only the workers have it."
+        if "/" not in name and (on_path := _on_path(job, name)):
+            remedy = f"PATH is not searched. Write: executable = {on_path}"
     elif not start:
         problem, remedy = f"The executable {name} is empty.", "Build or copy it again."
     elif start.startswith(b"#!") and start.partition(b"\n")[0].endswith(b"\r"):
