@@ -2,7 +2,9 @@ import pytest
 
 from kuntur.classad import ClassAd
 from kuntur.config import Config
+from kuntur.errors import KunturError
 from kuntur.submit.check import check_submit_file
+from kuntur.submit.context import this_process
 
 
 @pytest.mark.parametrize(
@@ -45,6 +47,8 @@ from kuntur.submit.check import check_submit_file
         ("arguments = $Process", "Write $(Process)"),
         ('output = "my out"', "part of the file's name"),
         ("input = absent", "does not exist"),
+        ("scitokens_file = absent", "does not exist"),
+        ("arguments = a\u00a0b", "no-break space"),
         ("transfer_input_files = /bin/sh /bin/ls", "commas"),
     ],
 )
@@ -86,12 +90,20 @@ def test_a_sound_file_earns_no_finding(desk, lines):
         ("periodic_hold = RemoteWallClockTime > 30 min", "in seconds"),
         (f"rank = {'(' * 600}1{')' * 600}", "smaller"),
         ("+Project = my project", "double quotes"),
+        ("request_memory = 1\u00a0GB", "no-break space"),
+        ("output\u00a0= out", "Type the line again"),
         ("executable = ls", "bin/ls"),
     ],
     ids=lambda text: text[:30],
 )
 def test_the_remedy_for_a_refused_line_fits_its_mistake(desk, line, remedy):
     assert remedy in desk.error(f"{line}\nqueue").remedy
+
+
+def test_a_current_folder_that_was_removed_is_named_as_the_cause(desk):
+    desk.folder.rmdir()
+    with pytest.raises(KunturError, match="current folder has been removed"):
+        this_process()
 
 
 def test_a_tilde_is_not_taken_for_the_home_folder_in_silence(desk):

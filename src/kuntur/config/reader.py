@@ -111,6 +111,9 @@ class Reader:
             self._define(Definition(f"MY.{name[1:]}", value if name[0] == "+" else "", file, line, template))
             return
         if not _NAME.fullmatch(name):
+            if "\u00a0" in name:
+                problem = f"{name[:80]!a} has a no-break space, as text pasted from a web page does."
+                raise MacroError(problem, "Type the line again.")
             raise MacroError(
                 f"{name[:80]!a} cannot be a name.", "Use only the letters A to Z, digits, '_' and '.' before the '='."
             )

@@ -64,6 +64,9 @@ def _stray_characters(job: Job, name: str, command: Command) -> None:
     if not text.isascii() and not text.startswith('"') and any(quote in text for quote in values.CURLY_QUOTES[:3]):
         problem = f"{job.written(name)} has curly quotes, as from a web page, and they quote nothing."
         job.advise(name, problem, "Type straight quotes in their place.")
+    if values.NO_BREAK_SPACE in text:
+        problem = f"{job.written(name)} has a no-break space, as from a web page, and that is no blank."
+        job.advise(name, problem, "Type the line again.")
     if re.search(r"\s#(\s|$)", text) and not text.endswith('"'):
         problem = f"The # in {job.written(name)} starts no comment: all that follows it is part of the value."
         job.advise(name, problem, "Move the comment to a line of its own.")
@@ -130,9 +133,11 @@ def _missing_inputs(job: Job) -> None:
         return
     names = [("input", job.string("In"))] * job.flag("TransferIn", True)
     names += [("transfer_input_files", name) for name in _input_files(job)]
+    names += [("scitokens_file", job.string("ScitokensFile"))] * job.has("ScitokensFile")
     for command, name in names:
         if "$$(" not in name and not values.url_scheme(name) and not os.path.exists(job.path(name)):
-            remedy = "Part the names with commas." if " " in name and command != "input" else "Mend its name."
+            is_list = command == "transfer_input_files"
+            remedy = "Part the names with commas." if is_list and " " in name else "Mend its name."
             job.advise(command, f"{job.path(name)} does not exist.", f"{remedy} Or create it before the job starts.")
 
 

@@ -6,6 +6,8 @@ import os
 import pwd
 import time
 
+from kuntur.errors import KunturError
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Mapping
@@ -59,7 +61,11 @@ def this_process() -> tuple[str, str, dict[str, str], float]:
     with open("/proc/self/environ", "rb") as file:
         entries = (os.fsdecode(entry).partition("=") for entry in file.read().split(b"\0"))
     environ = {name: value for name, _, value in entries if name}
-    return pwd.getpwuid(os.geteuid()).pw_name, os.getcwd(), environ, time.time()
+    try:
+        folder = os.getcwd()
+    except FileNotFoundError:
+        raise KunturError("The current folder has been removed. Change to one that exists.") from None
+    return pwd.getpwuid(os.geteuid()).pw_name, folder, environ, time.time()
 
 
 class ClusterPlan:

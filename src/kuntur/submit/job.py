@@ -159,6 +159,8 @@ class Job:
         text = self.text(command) or ""
         if any(quote in text for quote in values.CURLY_QUOTES):
             remedy = "It has curly quotes, as from a web page: type straight ones."
+        elif values.NO_BREAK_SPACE in text:
+            remedy = "It has a no-break space, as from a web page: type the line again."
         elif " #" in text or "\t#" in text:
             remedy = "A # after a value starts no comment: move the comment to a line of its own."
         return self.error(command, f"{self.written(command)} = {values.excerpt(text)} {problem}", remedy)

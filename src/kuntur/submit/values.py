@@ -11,6 +11,7 @@ KB = 1024
 MB = 1024 * KB
 CURLY_QUOTES = "\u201c\u201d\u2018\u2019"
 """The last is also an apostrophe."""
+NO_BREAK_SPACE = "\u00a0"
 
 _SIZE = re.compile(r"\s*+([-+]?[0-9]{1,18}(?:\.[0-9]*+)?|\.[0-9]++)\s*+(?:([kmgt])b?)?\s*+", re.IGNORECASE | re.ASCII)
 _UNITS = {"k": KB, "m": MB, "g": 1024 * MB, "t": MB * MB}
