@@ -2,6 +2,8 @@
 
 import itertools
 
+import msgspec
+
 from kuntur.classad import parse, to_wire
 from kuntur.config import Config
 from kuntur.pool.core import Pool
@@ -62,6 +64,7 @@ class VirtualPool:
             self.core.settle(self.now, self.now)
             changes, given = self.core.take_effects()
             self.writer.commit(changes)
+            msgspec.msgpack.encode([given, changes.parcels])  # It fails for what no link could carry.
             orders += given
             self.events += [e for parcel in changes.parcels if isinstance(parcel, LogEvents) for e in parcel.events]
             wait = self.core.seconds_to_wake(self.now, self.now)

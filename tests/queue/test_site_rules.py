@@ -70,11 +70,11 @@ def test_one_job_that_fails_a_requirement_keeps_its_whole_cluster_out():
 
 def test_an_edit_cannot_get_round_a_requirement_even_through_another_attribute():
     virtual = VirtualPool(SMALL)
-    ad = virtual.job(virtual.submit(RequestCpus=expr("Wanted"), Wanted=1)).ad
+    job = virtual.job(virtual.submit(RequestCpus=expr("Wanted"), Wanted=1))
     rules = virtual.core.access_points[ACCESS_POINT].rules
-    rules.judge_edit(ad, {"Wanted": 4}, 0)
+    rules.check_edit(job, {"Wanted": 4}, False, 0)
     with pytest.raises(Rejected, match="9 cores"):
-        rules.judge_edit(ad, {"Wanted": 9}, 0)
+        rules.check_edit(job, {"Wanted": 9}, False, 0)
 
 
 @pytest.mark.parametrize(

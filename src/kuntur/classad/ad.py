@@ -133,7 +133,7 @@ class ClassAd:
         return value.limit_passed(self, target, now) if isinstance(value, Expr) else None
 
     def integer(self, name: str, default: int = 0, target: ClassAd | None = None, now: float | None = None) -> int:
-        """A real counts, without its fraction."""
+        """A real counts, without its fraction, if it fits in 64 bits."""
         value = self.own.get(key := _KEY_OF_USUAL_SPELLING.get(name, name))
         if value is None and self.parent is not None:
             value = self.parent.own.get(key)
@@ -141,7 +141,7 @@ class ClassAd:
             value = self.evaluate(name, target, now)
         if type(value) is int:
             return value
-        if isinstance(value, (int, float)) and not isinstance(value, bool) and value - value == 0:
+        if isinstance(value, (int, float)) and not isinstance(value, bool) and -(2**63) <= value < 2**63:
             return int(value)
         return default
 

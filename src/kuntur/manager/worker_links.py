@@ -12,7 +12,7 @@ from kuntur.pool.orders import ForgetOrder, HangUpOrder, Order, PauseOrder, Star
 from kuntur.protocol import work
 from kuntur.protocol.link import Link
 from kuntur.protocol.message import Message
-from kuntur.queue.attributes import sound
+from kuntur.queue.attributes import LONGEST_REASON, sound
 
 _CLOCK_TOLERANCE = 10.0
 _log = logging.getLogger(__name__)
@@ -87,6 +87,7 @@ class WorkerSession:
             case work.Ended():
                 outcome = message.outcome
                 outcome.at, outcome.usage = self._when(outcome.at, now), sound(outcome.usage)
+                outcome.reason = outcome.reason.replace("\0", "")[:LONGEST_REASON]
                 reports.ended(name, message.attempt, outcome, now)
             case work.Executing():
                 reports.executing(name, message.attempt, self._when(message.at, now), message.scratch, now)

@@ -14,13 +14,14 @@ class AccessPoint:
         self.files_at = files_at
         self.domain = config.string("UID_DOMAIN")
         self.wants_every_departure = wants_every_departure
-        self.fault = ""
-        """Why its rules cannot be read. While they cannot, it takes no submissions and no edits."""
         try:
             self.rules = SiteRules(name, config)
         except KunturError as error:
-            self.fault = str(error)
-            self.rules = SiteRules(name, Config.from_text(""))
+            self.rules = SiteRules(name, Config.from_text(""), str(error))
+
+    @property
+    def fault(self) -> str:
+        return self.rules.fault
 
 
 class AccessPoints(dict[str, AccessPoint]):

@@ -17,7 +17,7 @@ def account_for(changes: Changes, job: Job, attempt: Attempt, outcome: Outcome) 
     submitter, began, ended = job.cluster.owner, attempt.began_at, max(attempt.began_at, outcome.at)
     who = submitter.rpartition("@")[0], submitter, job.ad.string("AcctGroup", now=ended)[:200]
     key, where = (attempt.id, attempt.cluster, attempt.proc, attempt.node), (attempt.worker, attempt.slot_name)
-    how = outcome.kind, outcome.reason.replace("\0", "")
+    how = outcome.kind, outcome.reason
     used = cpus, gpus, resources.get("Memory", 0), cpu_seconds, outcome.amount("ResidentSetSize") / 1024
     changes.runs.append(RunRow(*key, *who, *where, began, ended, *how, *used))
     for day, share, is_last in _days(began, ended) if attempt.claim else ():

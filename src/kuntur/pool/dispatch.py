@@ -16,7 +16,7 @@ from kuntur.scheduler import Match, Scheduler
 from kuntur.slots.outcome import StopMode
 
 _DEFAULT_LEASE = 2400
-_SHORTEST_LEASE = 5
+_SHORTEST_LEASE, _LONGEST_LEASE = 5, 365 * 86400
 _HARSHNESS = {None: -1} | {mode: rank for rank, mode in enumerate(get_args(StopMode))}
 
 
@@ -61,7 +61,8 @@ class Dispatch:
             self._scheduler.adopt(match, bool(attempt.began_at), now)
 
     def start(self, job: Job, worker: Worker, match: Match | None, now: float, ticks: float) -> Run:
-        lease = max(_SHORTEST_LEASE, job.ad.integer("JobLeaseDuration", now=now) or _DEFAULT_LEASE)
+        wanted = job.ad.integer("JobLeaseDuration", now=now) or _DEFAULT_LEASE
+        lease = max(_SHORTEST_LEASE, min(_LONGEST_LEASE, wanted))
         serial, ticket = self._queue.take_serial(), self._new_ticket()
         attempt = Attempt(serial, job.cluster.id, job.proc, worker.name, worker.instance, lease, ticket, now)
         attempt.slot_name = worker.access_point

@@ -8,7 +8,7 @@ from kuntur.errors import KunturError
 from kuntur.eventlog.event import SUBMIT, Event
 from kuntur.queue.attributes import BOOKKEEPING, IDENTITY, Rejected, check_names, check_size, check_values
 from kuntur.queue.changes import ClusterRow
-from kuntur.queue.job import HELD, IDLE, PARALLEL_UNIVERSE, Cluster, Job, decode_ad, encode_ad
+from kuntur.queue.job import HELD, IDLE, PARALLEL_UNIVERSE, UNIVERSES, Cluster, Job, decode_ad, encode_ad, priority_of
 from kuntur.queue.rules import SiteRules
 from kuntur.queue.state import LOG_ATTRIBUTES, Queue, logs_of
 
@@ -95,6 +95,9 @@ class Staged:
             shared.pop("ProcId")
         else:
             shared = self._transformed(self._submitted.to_wire(), {}, now)
+        universe = shared.get("JobUniverse")
+        if universe is not None and (type(universe) is not int or universe not in UNIVERSES.values()):
+            raise Rejected(f"JobUniverse must be one of the numbers {sorted(UNIVERSES.values())}. Remove +JobUniverse.")
         row = self.row
         self.cluster = Cluster(row.id, row.owner, row.access_point, check_size(encode_ad(shared.to_wire())))
         self.cluster.varying = varying
@@ -130,6 +133,9 @@ class Staged:
         cluster.size += len(jobs)
         return jobs
 
+    def submit_event(self) -> Event:
+        return Event(SUBMIT, self.row.id, 0, self.began_at, {"SubmitHost": self._submit_host}, self.cluster.size)
+
     def _note_submit(self, job: Job, count: int, now: float) -> None:
         ad = job.ad
         fields: WireAd = {field: ad.string(name) for field, name in _NOTES.items() if name in ad}
@@ -146,7 +152,7 @@ def _status_and_priority(ad: ClassAd, now: float) -> tuple[int, int]:
     status = ad.get("JobStatus")
     if type(status) is not int or status not in (IDLE, HELD):
         raise Rejected("A new job's JobStatus must be 1 (idle) or 5 (held).")
-    return status, ad.integer("JobPrio", now=now)
+    return status, priority_of(ad, now)
 
 
 class Admission:
@@ -222,6 +228,7 @@ class Admission:
             self._queue.changes.clusters.append(row)
             self._queue.add(cluster)
             serials |= {self._queue.post(cluster, *event) for event in staged.events}
+            self._queue.post_to_site(cluster, staged.submit_event())
             queued.append(cluster)
         return queued, serials
 

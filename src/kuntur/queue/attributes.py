@@ -9,6 +9,7 @@ from kuntur.classad.wire import WireAd, WireValue
 from kuntur.errors import KunturError
 
 MAX_AD_BYTES = 3 * 2**20
+LONGEST_REASON = 4000
 
 IDENTITY = frozenset({"owner", "user", "osuser", "clusterid", "procid", "globaljobid", "qdate", "totalsubmitprocs"})
 """Set by the queue, whatever a submission says."""
@@ -35,7 +36,7 @@ class Rejected(KunturError):
 
 def check_names(names: Iterable[str]) -> None:
     for name in names:
-        if not _NAME.fullmatch(name):
+        if not is_name(name):
             raise Rejected(f"{name[:80]!r} cannot name an attribute. Use letters, digits and underscores.")
 
 
@@ -61,9 +62,13 @@ def _fault_in(value: WireValue) -> str:
     return ""
 
 
+def is_name(name: str) -> bool:
+    return _NAME.fullmatch(name) is not None
+
+
 def sound(attributes: WireAd) -> WireAd:
     """Those that may be put in an ad, where there is nobody to refuse the others to."""
-    return {name: value for name, value in attributes.items() if _NAME.fullmatch(name) and not _fault_in(value)}
+    return {name: value for name, value in attributes.items() if is_name(name) and not _fault_in(value)}
 
 
 def expression_length(ads: Iterable[WireAd]) -> int:

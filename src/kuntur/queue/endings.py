@@ -4,11 +4,14 @@ from kuntur.config import Config
 from kuntur.errors import KunturError
 from kuntur.eventlog import event
 from kuntur.queue import policy, runs, steering, timeline
+from kuntur.queue.attributes import check_values
 from kuntur.queue.job import COMPLETED, IDLE, Attempt, Job
 from kuntur.queue.rules import SiteRules
 from kuntur.queue.state import Queue
 from kuntur.queue.transform import Transform, edits_of
 from kuntur.slots.outcome import Outcome
+
+_MOST_TRANSFORMS = 10
 
 
 def conclude(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome, rules: SiteRules, now: float) -> None:
@@ -43,15 +46,15 @@ def _exited(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome, now: flo
 def _adjusted_to_retry(queue: Queue, job: Job, rules: SiteRules, now: float) -> bool:
     """Apply the first of the job's own on-evict transforms that changes it, as `retry_request_memory` has one."""
     ad = queue.edit(job)
-    for name in ad.string("TransformOnEvict").replace(",", " ").split():
+    for name in ad.string("TransformOnEvict").replace(",", " ").split()[:_MOST_TRANSFORMS]:
         body = ad.string(f"TransformBody_{name}").replace("\x1e", "\n")
         try:
             # With an empty config, a user's text reads nothing of the site's.
             edits = edits_of(
                 Transform(name, body, Config.from_text(""), f"TransformBody_{name}", 0, plain=True), ad, now
             )
-            rules.check_editable(list(edits), is_super_user=False)
-            rules.judge_edit(ad, edits, now)
+            check_values(edits)
+            rules.check_edit(job, edits, False, now)
         except KunturError as error:
             timeline.note(ad, now, f"The on-evict check {name} was not applied: {error}")
             continue

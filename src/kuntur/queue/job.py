@@ -16,9 +16,14 @@ STATUS_COUNT = 8
 ACTIVE = (RUNNING, TRANSFERRING_OUTPUT, SUSPENDED)
 
 VANILLA_UNIVERSE, SCHEDULER_UNIVERSE, PARALLEL_UNIVERSE, LOCAL_UNIVERSE = 5, 7, 11, 12
+UNIVERSES = {"vanilla": 5, "scheduler": 7, "grid": 9, "java": 10, "parallel": 11, "local": 12, "vm": 13}
 
 encode_ad = msgspec.json.Encoder().encode
 decode_ad = msgspec.json.Decoder(WireAd).decode
+
+
+def priority_of(ad: ClassAd, now: float) -> int:
+    return max(-(2**31), min(2**31 - 1, ad.integer("JobPrio", now=now)))
 
 
 class Cluster:
@@ -71,6 +76,11 @@ class Job:
     @property
     def id(self) -> str:
         return f"{self.cluster.id}.{self.proc}"
+
+    @property
+    def ad_bytes(self) -> int:
+        """About the size of its whole ad."""
+        return len(self.cluster.shared) + len(self.row)
 
     @property
     def ad(self) -> ClassAd:

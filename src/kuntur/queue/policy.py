@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from kuntur.classad import ERROR, ClassAd, Expr, is_true, parse, reads, unparse
 from kuntur.config import Config
 from kuntur.queue import codes
+from kuntur.queue.attributes import LONGEST_REASON
 from kuntur.queue.job import ACTIVE, COMPLETED, HELD, REMOVED, Job
 
 Action = Literal["hold", "release", "remove", "vacate"]
@@ -43,7 +44,7 @@ class _Rule(NamedTuple):
         subcode = self.subcode and self.subcode.evaluate(ad, now=now)
         if not (isinstance(reason, str) and reason):
             reason = f"The {self.source} expression '{shown}' evaluated to TRUE"
-        return Verdict(action, reason, self.code, subcode if isinstance(subcode, int) else 0)
+        return Verdict(action, reason[:LONGEST_REASON], self.code, subcode if isinstance(subcode, int) else 0)
 
 
 def _own_rule(name: str, code: int) -> _Rule:
@@ -132,7 +133,7 @@ def _system_rules(config: Config, action: Action) -> list[_Rule]:
 
 def _text(ad: ClassAd, name: str) -> str:
     value = ad.get(name)
-    return "" if value is None else unparse(value)
+    return "" if value is None else unparse(value)[:LONGEST_REASON]
 
 
 def _overrun(ad: ClassAd, now: float) -> Verdict | None:

@@ -6,7 +6,8 @@ from kuntur.classad import ClassAd, Expr, is_true, reads
 from kuntur.classad.wire import WireAd
 from kuntur.config import Config
 from kuntur.errors import InputError
-from kuntur.queue.attributes import FIXED, Rejected
+from kuntur.queue.attributes import FIXED, Rejected, check_size
+from kuntur.queue.job import Job, encode_ad
 from kuntur.queue.policy import Policy
 from kuntur.queue.transform import Transform
 
@@ -19,7 +20,9 @@ class _Requirement(NamedTuple):
 
 
 class SiteRules:
-    def __init__(self, name: str, config: Config) -> None:
+    def __init__(self, name: str, config: Config, fault: str = "") -> None:
+        self.fault = fault
+        """Why the real rules cannot be read. While they cannot, no job is submitted or edited."""
         self.ad = ClassAd({"MyType": "Scheduler", "Name": name, "Machine": name.rpartition("@")[2]})
         self.policy = Policy(config)
         self.transforms = [_transform(config, name) for name in config.words("JOB_TRANSFORM_NAMES")]
@@ -69,20 +72,28 @@ class SiteRules:
                 failed[rule] = reason if isinstance(reason, str) else f"Submit requirement {rule.name} not met."
         return failed
 
-    def check_editable(self, names: list[str], is_super_user: bool) -> None:
-        for name in names:
+    def check_edit(self, job: Job, attributes: WireAd, is_super_user: bool, now: float) -> None:
+        """Every way for a user to change a queued job passes here. The names and values are already checked."""
+        if self.fault:
+            raise Rejected(f"{self.ad.string('Name')} takes no edits until its config is mended: {self.fault}")
+        self._check_editable(attributes, is_super_user)
+        check_size(encode_ad(job.own() | attributes))
+        if self._requirements:
+            self._judge_edit(job.ad, attributes, now)
+
+    def _check_editable(self, attributes: WireAd, is_super_user: bool) -> None:
+        for name in attributes:
             if name.lower() in self._immutable:
                 raise Rejected(f'Update of attribute "{name}" is not allowed.', "denied")
             if name.lower() in self._protected and not is_super_user:
                 raise Rejected(f"Only an administrator can change {name}: PROTECTED_JOB_ATTRS names it.", "denied")
 
-    def judge_edit(self, ad: ClassAd, attributes: WireAd, now: float) -> None:
+    def _judge_edit(self, ad: ClassAd, attributes: WireAd, now: float) -> None:
         """Refuse an edit that makes a job fail a submit requirement. One that it already fails does not count."""
-        if self._requirements:
-            before = self._failed(ad, now)
-            for rule, reason in self._failed(ClassAd.from_wire(attributes, ad), now).items():
-                if not rule.is_warning and rule not in before:
-                    raise Rejected(reason, "denied")
+        before = self._failed(ad, now)
+        for rule, reason in self._failed(ClassAd.from_wire(attributes, ad), now).items():
+            if not rule.is_warning and rule not in before:
+                raise Rejected(reason, "denied")
 
 
 def _names(config: Config, knob: str) -> frozenset[str]:

@@ -4,7 +4,7 @@ from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
 from kuntur.eventlog import event
 from kuntur.queue import codes, runs, timeline
-from kuntur.queue.job import ACTIVE, COMPLETED, HELD, IDLE, REMOVED, Job
+from kuntur.queue.job import ACTIVE, COMPLETED, HELD, IDLE, REMOVED, Job, priority_of
 from kuntur.queue.state import Queue
 
 
@@ -22,7 +22,9 @@ def hold(queue: Queue, job: Job, reason: str, code: int, subcode: int, now: floa
 
 def _count_hold(ad: ClassAd, name: str) -> None:
     before = ad.evaluate("NumHoldsByReason")
-    counts = ClassAd(dict(before.items())) if isinstance(before, ClassAd) else ClassAd()
+    counts = ClassAd()
+    if isinstance(before, ClassAd):
+        counts.update({known: count for known in codes.HOLD_NAMES.values() if type(count := before.get(known)) is int})
     counts[name] = counts.integer(name) + 1
     ad["NumHoldsByReason"] = counts
 
@@ -55,7 +57,11 @@ def log_abort(queue: Queue, job: Job, now: float) -> None:
 
 
 def edit(queue: Queue, job: Job, attributes: WireAd, who: str, now: float) -> None:
+    timeline.note(set_attributes(queue, job, attributes, now), now, f"{who} changed {', '.join(attributes)}.")
+
+
+def set_attributes(queue: Queue, job: Job, attributes: WireAd, now: float) -> ClassAd:
     ad = queue.edit(job)
     ad.update_wire(attributes)
-    job.priority = ad.integer("JobPrio", now=now)
-    timeline.note(ad, now, f"{who} changed {', '.join(attributes)}.")
+    job.priority = priority_of(ad, now)
+    return ad

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from kuntur.classad import UNDEFINED, ClassAd, ParseError, Value, is_true, parse, parse_ads, unparse
+from kuntur.classad.meter import METER, SLICE_STEPS
 from kuntur.classad.wire import WireAd
 from kuntur.config import Config
 from kuntur.config.macros import Expander
@@ -11,8 +12,8 @@ from kuntur.config.reader import Definition, Reader
 from kuntur.config.syntax import MacroError
 from kuntur.errors import InputError
 from kuntur.queue.attributes import Rejected, check_names
+from kuntur.queue.job import UNIVERSES
 
-_UNIVERSES = {"vanilla": 5, "scheduler": 7, "grid": 9, "java": 10, "parallel": 11, "local": 12, "vm": 13}
 _OLD_PREFIXES = {"copy_": "COPY", "delete_": "DELETE", "set_": "SET", "eval_set_": "EVALSET"}
 _PLAIN_VERBS = frozenset({"requirements", "set", "default", "evalset"})
 _MOST_PLAIN_LINES = 100
@@ -63,9 +64,11 @@ class Transform:
 
     def apply(self, ad: ClassAd, now: float) -> None:
         """Change `ad`, which has no parent, if it meets the transform's requirements."""
-        draft, macros = ad.copy(), dict[str, str]()
+        draft, macros, last_step = ad.copy(), dict[str, str](), METER.end_of_slice()
         try:
             for statement in self._statements(draft, macros):
+                if self._is_plain and METER.steps > last_step:
+                    raise Rejected(f"it takes more than {SLICE_STEPS:,} steps")
                 verb, first, rest = [*statement.split(None, 2), "", ""][:3]
                 if verb.lower() in ("requirements", "universe"):
                     if not _applies(verb.lower(), f"{first} {rest}".strip(), ad, now):
@@ -111,7 +114,7 @@ def _as_macro(text: str) -> str:
 
 def _applies(verb: str, operand: str, ad: ClassAd, now: float) -> bool:
     if verb == "universe":
-        return operand == str(ad.integer("JobUniverse")) or _UNIVERSES.get(operand.lower()) == ad.integer("JobUniverse")
+        return operand == str(ad.integer("JobUniverse")) or UNIVERSES.get(operand.lower()) == ad.integer("JobUniverse")
     return is_true(parse(operand).evaluate(ad, now=now))
 
 

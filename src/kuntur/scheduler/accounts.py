@@ -16,6 +16,8 @@ from kuntur.scheduler.policy import Policy
 
 BEST_PRIORITY = 0.5
 
+_LONGEST_NAME = 255
+"""An account's name is a key in the store, and PostgreSQL refuses a long one."""
 _RECORD_VERSION = 1
 _SAVE_SECONDS = 5.0
 _MOST_ROUNDING = 0.45
@@ -100,7 +102,7 @@ class Accountant:
 
     def of_job(self, job: ClassAd, cluster: Cluster, now: float) -> Account:
         user, _, domain = cluster.owner.rpartition("@")
-        name = job.string("AccountingGroup", now=now)
+        name = job.string("AccountingGroup", now=now)[:_LONGEST_NAME]
         if not name and job.boolean("NiceUser", now=now):
             name = f"{self._policy.nice_group}.{user}"
         account = self.named(f"{name}@{domain}" if name else cluster.owner, now)

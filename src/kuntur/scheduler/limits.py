@@ -9,13 +9,17 @@ from kuntur.errors import InputError
 Draws = tuple[tuple[str, float], ...]
 
 _SIZES_KEPT = 10_000
+_MOST_LIMITS = 100
 
 
 @lru_cache(maxsize=1024)
 def parse_draws(text: str) -> Draws:
-    """Read `solver, database:3`. An amount that is not a positive number counts as 1."""
+    """Read `solver, database:3`. An amount that is not a positive number counts as 1. Too long a list never fits."""
     draws: dict[str, float] = {}
-    for word in text.lower().replace(",", " ").split():
+    words = text.lower().replace(",", " ").split(maxsplit=_MOST_LIMITS)
+    if len(words) > _MOST_LIMITS:
+        return ((f"more_than_{_MOST_LIMITS}_limits", 1e15),)
+    for word in words:
         name, _, amount = word.partition(":")
         draws[name] = draws.get(name, 0.0) + _amount(amount)
     return tuple(draws.items())

@@ -7,7 +7,7 @@ from typing import Any
 
 from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
-from kuntur.queue.job import COMPLETED, HELD, IDLE, REMOVED, decode_ad, encode_ad
+from kuntur.queue.job import COMPLETED, HELD, IDLE, REMOVED, decode_ad, encode_ad, priority_of
 from kuntur.store.database import Database
 from kuntur.store.leadership import depose
 from kuntur.store.writer import insert, raise_counters
@@ -56,7 +56,7 @@ class Importer:
         with self._database.transaction():
             depose(self._database)
             for ad, key, _, own in self._new(self._waiting(ads)):
-                insert(self._database, "queued", [(*key, ad.integer("JobStatus"), ad.integer("JobPrio"), 0, own)])
+                insert(self._database, "queued", [(*key, ad.integer("JobStatus"), priority_of(ad, 0), 0, own)])
                 self.tally["queued"] += 1
 
     def _waiting(self, ads: Iterable[ClassAd]) -> Iterator[ClassAd]:

@@ -22,12 +22,14 @@ from kuntur.protocol.inside import (
     SetAttribute,
 )
 from kuntur.protocol.message import Caller, Done, Refusal
-from kuntur.queue.attributes import check_names, check_size, check_values
-from kuntur.queue.job import PARALLEL_UNIVERSE, Job, encode_ad
+from kuntur.queue import steering
+from kuntur.queue.attributes import check_names, check_values
+from kuntur.queue.job import PARALLEL_UNIVERSE, Job
 
 MAX_LOG_TEXT = 1000
 MAX_NOTE_BYTES = 2**16
 MAX_NOTES_A_NODE = 1000
+MAX_NOTE_BYTES_A_NODE = 2**21
 _NOTES = "node_notes"
 _WAIT_SECONDS = 30.0
 _FIRST_LOOK, _LAST_LOOK = 0.02, 2.0
@@ -64,18 +66,11 @@ async def get_attribute(manager: Manager, caller: Caller, request: GetAttribute)
 async def set_attribute(manager: Manager, caller: Caller, request: SetAttribute) -> Done:
     manager.check_store()
     job, now, change = _job_of(manager, request), time.time(), {request.name: request.value}
-    access_point = manager.pool.access_points[job.cluster.access_point]
-    if access_point.fault:
-        raise Refusal(f"{access_point.name} takes no edits until its config is mended: {access_point.fault}")
     check_names(change)
     check_values(change)
-    access_point.rules.check_editable([request.name], is_super_user=False)
-    access_point.rules.judge_edit(job.ad, change, now)
-    check_size(encode_ad(job.own() | change))
+    manager.pool.access_points[job.cluster.access_point].rules.check_edit(job, change, False, now)
     # Unlike condor_qedit it leaves the timeline alone, which progress reports would fill.
-    ad = manager.pool.queue.edit(job)
-    ad.update_wire(change)
-    job.priority = ad.integer("JobPrio", now=now)
+    steering.set_attributes(manager.pool.queue, job, change, now)
     return Done()
 
 
@@ -98,6 +93,8 @@ async def post_note(manager: Manager, caller: Caller, request: PostNote) -> Done
     own = notes.get(str(request.attempt), {}) | {request.topic: request.text}
     if len(request.topic + request.text) > MAX_NOTE_BYTES or len(own) > MAX_NOTES_A_NODE:
         raise Refusal(f"A node may leave {MAX_NOTES_A_NODE} notes of {MAX_NOTE_BYTES} characters.")
+    if sum(map(len, (*own, *own.values()))) > MAX_NOTE_BYTES_A_NODE:
+        raise Refusal(f"A node's notes may have {MAX_NOTE_BYTES_A_NODE} characters in all.")
     if run.attempt.node == 0 and len(own) == 1:
         for stale in [attempt for attempt in notes if int(attempt) not in manager.pool.dispatch.runs]:
             del notes[stale]

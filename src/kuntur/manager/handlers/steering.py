@@ -9,10 +9,10 @@ from kuntur.manager.callers import has_charge_of, is_super_user, parse_ahead, se
 from kuntur.manager.manager import Manager, handles
 from kuntur.pool.actions import Fate
 from kuntur.protocol.jobs import WHOLE_CLUSTER, Acted, ActOnJobs, EditJobs, Selection
-from kuntur.protocol.message import Caller, Refusal
+from kuntur.protocol.message import Caller
 from kuntur.queue import codes
-from kuntur.queue.attributes import check_names, check_size, check_values
-from kuntur.queue.job import Job, encode_ad
+from kuntur.queue.attributes import check_names, check_values
+from kuntur.queue.job import Job
 from kuntur.queue.selection import Scan
 
 _ACTING_COST = 100
@@ -81,14 +81,9 @@ async def edit_jobs(manager: Manager, caller: Caller, request: EditJobs) -> Acte
 
     def judged(job: Job, now: float) -> WireAd:
         access_point, attributes = manager.pool.access_points[job.cluster.access_point], request.attributes
-        if access_point.fault:
-            raise Refusal(f"{access_point.name} takes no edits until its config is mended: {access_point.fault}")
         if request.priority_change:
             attributes = attributes | {"JobPrio": max(-(2**31), min(2**31 - 1, job.priority + request.priority_change))}
-        is_privileged = is_super_user(caller, access_point)
-        access_point.rules.check_editable(list(attributes), is_privileged)
-        access_point.rules.judge_edit(job.ad, attributes, now)
-        check_size(encode_ad(job.own() | attributes))
+        access_point.rules.check_edit(job, attributes, is_super_user(caller, access_point), now)
         return attributes
 
     def judge(job: Job, now: float) -> Fate:
