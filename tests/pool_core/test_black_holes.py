@@ -60,3 +60,13 @@ def test_a_failure_in_doubt_counts_after_a_restart():
     virtual.restart()
     virtual.settle()
     assert sorted(ad["ExitCode"] for ad in virtual.history().values()) == [0, 9]
+
+
+def test_one_users_jobs_cannot_close_more_than_half_of_the_pool():
+    virtual = VirtualPool()
+    for name in "abcd":
+        virtual.join(name)
+    for victim in "abc":
+        virtual.submit(60, JobLeaseDuration=10**6)
+        play(virtual, lambda start, victim=victim: int(start.worker == victim), 20)
+    assert list(virtual.core.records("black_hole")) == ["a", "b"]

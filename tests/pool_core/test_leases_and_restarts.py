@@ -138,3 +138,32 @@ def test_through_crashes_and_lost_orders_each_job_ends_once_and_never_runs_twice
     for job in jobs:
         codes = virtual.codes(*job)
         assert (codes[0], codes[-1], codes.count(SUBMIT), codes.count(TERMINATED)) == (SUBMIT, TERMINATED, 1, 1)
+
+
+def test_parts_staged_before_a_restart_do_not_join_a_shorter_submission():
+    virtual = VirtualPool()
+    cluster = virtual.stage([{}] * 5)
+    virtual.settle()
+    virtual.restart()
+    admission, rules = virtual.core.admission, virtual.core.access_points["ap.example.org"].rules
+    admission.begin(cluster, {}, rules, "<host>", virtual.now)
+    admission.add(cluster, 0, [{}], rules, virtual.now).is_complete = True
+    virtual.core.queue_clusters([cluster], virtual.now)
+    virtual.settle()
+    virtual.restart()
+    assert list(virtual.core.queue.clusters[cluster].jobs) == [0]
+
+
+def test_max_jobs_running_holds_across_a_restart():
+    virtual = VirtualPool("MAX_JOBS_RUNNING = 2")
+    virtual.join(cpus=8)
+    virtual.submit(5)
+    first, second = virtual.starts()
+    virtual.execute(first)
+    virtual.execute(second)
+    virtual.settle()
+    virtual.restart()
+    virtual.join(cpus=8, attempts=[first.attempt.id, second.attempt.id])
+    assert virtual.starts(30) == []
+    virtual.end(first)
+    assert len(virtual.starts()) == 1

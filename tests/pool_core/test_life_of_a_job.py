@@ -158,3 +158,13 @@ def test_max_idle_stops_a_cluster_whose_jobs_are_all_held(virtual):
         virtual.end(start, "failed", reason="no input", code=13)
     assert virtual.starts(5) == []
     assert virtual.core.queue.count("*")[status.HELD] == 3
+
+
+def test_a_job_of_a_parallel_cluster_that_was_over_before_it_began_does_not_run_alone(virtual):
+    virtual.join(cpus=2)
+    cluster = virtual.submit(2, JobUniverse=11, MinHosts=1, MaxHosts=1)
+    first, second = virtual.starts()
+    virtual.end(first)
+    virtual.end(second, "declined")
+    assert virtual.starts() == []
+    assert [virtual.history()[cluster, proc]["JobStatus"] for proc in (0, 1)] == [4, 4]

@@ -2,6 +2,7 @@
 
 from harness.virtual import VirtualPool, expr
 
+from kuntur.classad.meter import METER
 from kuntur.eventlog.event import EVICTED, EXECUTE, SUBMIT, TERMINATED
 from kuntur.queue.job import COMPLETED, HELD, IDLE, RUNNING
 
@@ -114,3 +115,24 @@ def test_absurd_figures_in_a_jobs_ad_do_not_spoil_the_store():
     virtual.settle()
     virtual.restart()
     assert len(virtual.history()) == 1
+
+
+def test_a_job_with_a_deadline_is_not_looked_at_until_then():
+    virtual = VirtualPool()
+    cluster, _ = virtual.run_one(AllowedExecuteDuration=500, JobLeaseDuration=1000)
+    virtual.settle(1)
+    steps = METER.steps
+    virtual.settle(499)
+    assert (METER.steps, virtual.job(cluster).status) == (steps, 2)
+    virtual.settle(2)
+    assert virtual.job(cluster).ad.integer("HoldReasonCode") == 47
+
+
+def test_a_job_whose_input_is_never_spooled_is_removed_after_half_a_day():
+    virtual = VirtualPool()
+    cluster = virtual.submit(JobStatus=5, HoldReasonCode=16, StageInStart=int(virtual.now))
+    virtual.settle(11 * 3600)
+    virtual.restart()
+    assert virtual.job(cluster)
+    virtual.settle(3601)
+    assert "not spooled within 12 hours" in virtual.history()[cluster, 0]["RemoveReason"]

@@ -118,3 +118,15 @@ def test_a_peer_that_does_not_read_is_dropped_before_memory_runs_out(monkeypatch
         return None
 
     assert 16 <= talk(conversation) < 100
+
+
+def test_a_backlog_sent_lazily_arrives_in_order_however_long_it_is(monkeypatch):
+    monkeypatch.setattr(links, "MAX_UNSENT_BYTES", 2**20)
+    backlog = [Permission(str(number) * 2**16) for number in range(100)]
+
+    def speak(near, raw):
+        for message in backlog:
+            near.send_lazily(message)
+        near.send(Renew(1.0))
+
+    assert [message for batch in batches_heard(speak) for message in batch] == [*backlog, Renew(1.0)]

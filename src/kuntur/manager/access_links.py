@@ -1,7 +1,6 @@
 """The manager's end of each access point's link."""
 
 import logging
-import time
 
 import msgspec
 
@@ -10,8 +9,6 @@ from kuntur.manager.post import Post
 from kuntur.protocol.access import AccessHello, Delivered, Undeliverable
 from kuntur.protocol.link import Link
 from kuntur.protocol.message import Message
-from kuntur.queue import codes
-from kuntur.queue.job import IDLE
 from kuntur.queue.outbox import LogEvents
 
 _log = logging.getLogger(__name__)
@@ -56,16 +53,12 @@ class AccessSession:
             self._engine.wake()
 
     def _hold_for_log(self, trouble: Undeliverable) -> None:
-        """Jobs that wait are held, as they would run unrecorded. One that runs is left to finish."""
         parcel, pool = self._post.parcel(self.name, trouble.serial), self._engine.pool
         if parcel is None:
             return
         self._post.failed(trouble.serial, trouble.reason)
         if isinstance(parcel, LogEvents) and not self._engine.fault:
-            for event in parcel.events:
-                for proc in range(event.proc, event.proc + event.count):
-                    if (job := pool.queue.find(event.cluster, proc)) and job.status == IDLE:
-                        pool.actions.hold(job, trouble.reason, codes.UNWRITABLE_LOG, trouble.errno, time.time())
+            pool.errands.hold_unlogged(parcel, trouble.reason, trouble.errno)
             self._engine.wake()
 
     def end(self) -> None:

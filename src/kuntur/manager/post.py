@@ -1,14 +1,11 @@
 """The outbox's committed parcels, on their way to access points."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Iterable
 
 from kuntur.protocol.access import Deliver
 from kuntur.protocol.link import Link
 from kuntur.queue.outbox import AnyParcel
-
-_PARCELS_A_MESSAGE = 20
 
 
 class Post:
@@ -19,7 +16,7 @@ class Post:
         self._news = asyncio.Event()
 
     def start_over(self, parcels: list[AnyParcel]) -> None:
-        self.pending = {parcel.serial: parcel for parcel in parcels}
+        self.pending, self._troubles = {parcel.serial: parcel for parcel in parcels}, {}
         for name, link in self.links.items():
             self.connect(name, link)
 
@@ -32,12 +29,9 @@ class Post:
         self._send(parcels)
 
     def _send(self, parcels: Iterable[AnyParcel]) -> None:
-        sorted_out = defaultdict(list)
         for parcel in parcels:
-            sorted_out[parcel.access_point].append(parcel)
-        for name in sorted_out.keys() & self.links.keys():
-            for start in range(0, len(sorted_out[name]), _PARCELS_A_MESSAGE):
-                self.links[name].send(Deliver(sorted_out[name][start : start + _PARCELS_A_MESSAGE]))
+            if link := self.links.get(parcel.access_point):
+                link.send_lazily(Deliver([parcel]))
 
     def delivered(self, access_point: str, serials: list[int]) -> list[int]:
         """Forget these parcels, and return the serials of those that were this access point's to deliver."""

@@ -123,7 +123,7 @@ def deeds_for(orders: list[Order], links: dict[str, Link]) -> list[Callable[[], 
             elif isinstance(order, HangUpOrder):
                 silent.append(link.close)
             else:
-                deeds.append(partial(link.send, _message(order)))
+                deeds.append(partial(link.send_lazily, _message(order)))
     return [*deeds, *(partial(link.send, work.Stored(attempts)) for link, attempts in stored.items()), *silent]
 
 

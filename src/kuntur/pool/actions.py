@@ -9,12 +9,12 @@ from kuntur.pool.dispatch import Dispatch
 from kuntur.pool.orders import StopOrder
 from kuntur.queue import codes, steering, timeline
 from kuntur.queue.job import ACTIVE, COMPLETED, HELD, IDLE, REMOVED, RUNNING, SUSPENDED, Job
-from kuntur.queue.selection import Scan, Selector
 from kuntur.queue.state import Queue
 from kuntur.slots.outcome import StopMode
 
 Fate = Literal["done", "already_done", "wrong_status"]
 
+_LONGEST_REQUIREMENTS = 10_000
 _SPOOLING = ("CheckpointExitCode", "SuccessCheckpointExitCode", "JobRequiresSandbox", "StageInStart", "StageInFinish")
 
 
@@ -23,6 +23,8 @@ class Actions:
         self._queue = queue
         self._dispatch = dispatch
         self._access_points = access_points
+        self.dependants: dict[tuple[str, str], str] = {}
+        """By owner and constraint, why other jobs are to go too, as a DAG's nodes go with their DAG."""
 
     def hold(self, job: Job, reason: str, code: int, subcode: int, now: float) -> Fate:
         if job.status in (HELD, REMOVED, COMPLETED):
@@ -44,32 +46,21 @@ class Actions:
     def remove(self, job: Job, reason: str, now: float) -> Fate:
         if job.status == REMOVED:
             return "already_done"
-        doomed = self._dispatch.fellows(job)
-        while doomed:
-            job = doomed.pop(0)
-            if job.status != REMOVED:
-                steering.remove(self._queue, job, reason, now)
-                self._void(job, "remove", reason, codes.JOB_REMOVED)
-                doomed += self._dependants(job, now)
+        for fellow in self._dispatch.fellows(job):
+            if fellow.status != REMOVED:
+                steering.remove(self._queue, fellow, reason, now)
+                self._void(fellow, "remove", reason, codes.JOB_REMOVED)
+                self._note_dependants(fellow, reason, now)
         return "done"
 
-    def _dependants(self, job: Job, now: float) -> list[Job]:
-        """The owner's other jobs that go when this one does, as a DAG's nodes go with their DAG."""
-        text = job.ad.string("OtherJobRemoveRequirements")
-        if not text:
-            return []
-        try:
-            selector = Selector(constraint=parse(text), only_owner=job.cluster.owner)
-        except ParseError as error:
-            timeline.note(self._queue.edit(job), now, f"OtherJobRemoveRequirements removed nothing: {error}")
-            return []
-        found: list[Job] = []
-        cursor = None
-        while True:
-            scan = Scan(self._queue, selector, cursor, now)
-            found += [other for _, others in scan.runs(0) for other in others]
-            if (cursor := scan.cursor) is None:
-                return found
+    def _note_dependants(self, job: Job, reason: str, now: float) -> None:
+        if text := job.ad.string("OtherJobRemoveRequirements", now=now):
+            try:
+                if len(text) > _LONGEST_REQUIREMENTS:
+                    raise ParseError(f"It is longer than the limit of {_LONGEST_REQUIREMENTS} characters.")
+                self.dependants[job.cluster.owner, str(parse(text))] = reason
+            except ParseError as error:
+                timeline.note(self._queue.edit(job), now, f"OtherJobRemoveRequirements removed nothing: {error}")
 
     def _void(self, job: Job, mode: StopMode, reason: str, code: int) -> None:
         for attempt in job.attempts:

@@ -49,7 +49,7 @@ class BlackHoles:
     def doubts(self, run: Run, outcome: Outcome, now: float) -> bool:
         """Hear of an end. If the answer is true, the run comes back later from `verdicts`."""
         attempt, evidence = run.attempt, self._evidence.setdefault(run.job.cluster, _Evidence())
-        if outcome.kind not in ("exited", "failed") or attempt.is_void:
+        if outcome.kind not in ("exited", "failed") or attempt.is_void or not attempt.began_at:
             return False
         has_failed = (
             outcome.kind == "failed" or outcome.signal or outcome.exit_code != run.job.ad.integer("JobSuccessExitCode")
@@ -89,7 +89,7 @@ class BlackHoles:
         spared = []
         for name, since in list(self._doubted_since.items()):
             runs = self._doubted[name]
-            if name not in self._closed and sum(self._does_well_elsewhere(run, now) for run in runs) >= self._failures:
+            if self._may_close(name) and sum(self._does_well_elsewhere(run, now) for run in runs) >= self._failures:
                 self._close(name, len(runs), now)
             if name in self._closed:
                 spared += [(run, self._closed[name]["reason"]) for run in self._doubted.pop(name)]
@@ -101,6 +101,11 @@ class BlackHoles:
             self._scheduler.close_machine(name, "", now)
         counted, self._cleared = [(run, "") for run in self._cleared], []
         return spared + counted
+
+    def _may_close(self, name: str) -> bool:
+        """Any user's jobs can fail where they choose, so they must not close most of the pool."""
+        machines = self._scheduler.machines
+        return name not in self._closed and 2 * (sum(each in machines for each in self._closed) + 1) <= len(machines)
 
     def _close(self, name: str, failures: int, now: float) -> None:
         reason = (

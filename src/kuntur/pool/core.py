@@ -11,6 +11,7 @@ from kuntur.pool.access_points import AccessPoints
 from kuntur.pool.actions import Actions
 from kuntur.pool.black_holes import BlackHoles
 from kuntur.pool.dispatch import Dispatch, Run, Worker
+from kuntur.pool.errands import Errands
 from kuntur.pool.orders import HangUpOrder, Order, StopOrder
 from kuntur.pool.records import Records
 from kuntur.pool.reports import Reports
@@ -40,10 +41,13 @@ class Pool:
         self.admission = Admission(self.queue, snapshot.clusters)
         self.access_points = AccessPoints(self.records("access_point"))
         self.scheduler = Scheduler(config, self.records("scheduler"), now)
+        for name, access_point in self.access_points.items():
+            self.scheduler.limit_running(name, access_point.rules.most_running)
         self.dispatch = Dispatch(self.queue, self.scheduler, self.access_points, new_ticket)
         self._black_holes = BlackHoles(config, self.scheduler, self.records("black_hole"), now)
         self.reports = Reports(self.queue, self.scheduler, self.dispatch, self.access_points, self._black_holes)
         self.actions = Actions(self.queue, self.dispatch, self.access_points)
+        self.errands = Errands(self.queue, self.actions, self.records("removal"))
         self._steward = Steward(self.queue, self.scheduler, self.dispatch, self.actions, self.access_points)
         self._steward.interval = config.number("PERIODIC_EXPR_INTERVAL")
         self.windows = self._steward.windows
@@ -75,6 +79,7 @@ class Pool:
     def access_point_joined(self, name: str, files_at: str, config: Any, wants_every_departure: bool) -> None:
         if self.access_points.announce(name, files_at, config, wants_every_departure):
             self.dispatch.local.may_start = True
+            self.scheduler.limit_running(name, self.access_points[name].rules.most_running)
             for cluster in self.queue.clusters.values():
                 if cluster.access_point == name:
                     self._steward.review_soon(cluster)
@@ -149,6 +154,7 @@ class Pool:
             self._expire(self.dispatch.runs[id], now)
         self.reports.settle_doubts(now)
         self._steward.tend(now)
+        self.errands.run(now)
         self._start_local_jobs(now, ticks)
         self._carry_out_decisions(now, ticks)
 
@@ -195,7 +201,7 @@ class Pool:
         """How long `settle` has nothing to do, unless an event comes. It may be infinite."""
         scheduler, local = self.scheduler.next_wake, self.dispatch.local
         wakes = (
-            self._steward.next_wake(now),
+            now if self.errands.has_work else self._steward.next_wake(now),
             self._black_holes.next_wake(now),
             math.inf if scheduler is None else scheduler,
             (now if local.may_start else self._next_local_look) if local.has_waiting else math.inf,

@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
 from kuntur.classad import ClassAd, is_true
+from kuntur.classad.meter import METER
 from kuntur.pool.access_points import AccessPoint
 from kuntur.queue.job import LOCAL_UNIVERSE, SCHEDULER_UNIVERSE, Job
 
@@ -37,8 +39,10 @@ class LocalJobs:
         rules, name = access_point.rules, access_point.name
         for universe, start in ((SCHEDULER_UNIVERSE, rules.start_scheduler), (LOCAL_UNIVERSE, rules.start_local)):
             waiting = self._waiting[name, universe]
-            refused = []
-            for job in [job for job, _ in zip(waiting, range(_LOOKS_A_TURN), strict=False)]:
+            refused, last_step = [], METER.end_of_slice()
+            for job in list(islice(waiting, _LOOKS_A_TURN)):
+                if METER.steps > last_step:
+                    break
                 host, ad = self._host_ad(access_point), job.ad
                 # The access point offers no Memory or Disk, so clauses about them are undefined and refuse nothing.
                 if ad.evaluate("Requirements", host, now) is False:

@@ -163,6 +163,10 @@ class Reports:
 
     def _conclude_job(self, job: Job, outcome: Outcome, now: float) -> None:
         queue = self._queue
+        if outcome.kind == "exited" and job.status == IDLE and not job.attempts[0].is_void:
+            # Its parallel cluster was over before this job of it began. Left waiting, it would run again alone.
+            job.attempts[0].began_at = outcome.at
+            runs.begin(queue, job, job.attempts[0], {}, now)
         if job.status in ACTIVE:
             rules = self._access_points[job.cluster.access_point].rules
             endings.conclude(queue, job, runs.first_to_begin(job), outcome, rules, now)

@@ -1,6 +1,7 @@
 """After a job changes: apply its policy, then send it on to the scheduler or to the history.
 
-A job whose policy reads the clock is also looked at again, in sweeps. No other is, until it next changes.
+A job whose policy reads the clock is also looked at again, in sweeps, and one with a deadline when that comes.
+No other is, until it next changes.
 """
 
 import math
@@ -20,6 +21,7 @@ from kuntur.scheduler import Scheduler
 
 _SLICE = 150
 _CHANGES_A_SLICE = 1000
+_BYTES_A_SLICE = 8 * 2**20
 _SWEEP_SECONDS_A_STEP = 0.000002
 _SWEEP_SECONDS_A_JOB = 0.001
 """Sweeps of a long queue are spaced out, so that they take a few percent of the manager's time."""
@@ -34,7 +36,9 @@ class Steward:
         self._dispatch = dispatch
         self._actions = actions
         self._access_points = access_points
-        self._timed: dict[Job, None] = {}
+        self._timed: dict[Job, float] = {}
+        """From when each of these jobs is to be swept."""
+        self._first_due = math.inf
         self._sweep: list[Job] = []
         self._next_sweep = 0.0
         self.interval = 1.0
@@ -65,13 +69,14 @@ class Steward:
         self._sweep_slice(now)
         touched = self._queue.touched
         idle: dict[Cluster, list[Job]] = defaultdict(list)
-        batch, last_step = [], METER.end_of_slice()
+        batch, size, last_step = [], 0, METER.end_of_slice()
         # Policy first, for all: what it does to one job may touch others.
         for job in list(islice(touched, _CHANGES_A_SLICE)):
-            if METER.steps > last_step:
+            if METER.steps > last_step or size > _BYTES_A_SLICE:
                 break
             self._review(job, now)
             batch.append(job)
+            size += job.ad_bytes
         for job in batch:
             del touched[job]
             waiting = idle[job.cluster]
@@ -86,8 +91,10 @@ class Steward:
             self._offer(cluster, jobs + entering, now)
 
     def _sweep_slice(self, now: float) -> None:
-        if not self._sweep and self._timed and now >= self._next_sweep:
-            self._sweep, self._timed = list(reversed(self._timed)), {}
+        if not self._sweep and now >= max(self._next_sweep, self._first_due):
+            self._sweep = [job for job, due in reversed(self._timed.items()) if due <= now]
+            self._timed = {job: due for job, due in self._timed.items() if due > now}
+            self._first_due = min(self._timed.values(), default=math.inf)
             self._next_sweep = now + max(self.interval, len(self._sweep) * _SWEEP_SECONDS_A_JOB)
         first_step = METER.steps
         for _ in range(min(_SLICE, len(self._sweep))):
@@ -101,11 +108,16 @@ class Steward:
         self._next_sweep += (METER.steps - first_step) * _SWEEP_SECONDS_A_STEP
 
     def _review(self, job: Job, now: float) -> None:
-        verdict, is_timed = self._access_points[job.cluster.access_point].rules.policy.review(job, now)
+        verdict, due = self._access_points[job.cluster.access_point].rules.policy.review(job, now)
         if verdict:
             self._enforce(job, verdict, now)
-        if is_timed or verdict:
-            self._timed[job] = None
+        self._look_again(job, due)
+
+    def _look_again(self, job: Job, due: float) -> None:
+        if due == math.inf:
+            self._timed.pop(job, None)
+        else:
+            self._timed[job], self._first_due = due, min(self._first_due, due)
 
     def _enforce(self, job: Job, verdict: Verdict, now: float) -> None:
         match verdict.action:
@@ -125,9 +137,9 @@ class Steward:
             self._timed.pop(job, None)
             self._actions.depart(job, now)
         elif reads(ad, ["LeaveJobInQueue"]).clock:
-            self._timed[job] = None
+            self._look_again(job, now)
 
     def next_wake(self, now: float) -> float:
         if self._sweep or self._queue.touched:
             return now
-        return self._next_sweep if self._timed else math.inf
+        return max(self._next_sweep, self._first_due) if self._timed else math.inf

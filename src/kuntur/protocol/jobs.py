@@ -164,3 +164,5 @@ class AwaitJobs(Request[Counts]):
     needs = "READ"
     clusters: list[int]
     counts: list[int] = []
+    seconds: float = 20.0
+    """How long to wait at most. The manager may answer sooner."""

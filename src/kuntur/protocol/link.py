@@ -77,7 +77,7 @@ class Link:
         self.is_open = True
         self._transport = transport
         self._screen = screen or Screen()
-        self._unsent: deque[_Entry] = deque()
+        self._unsent: deque[_Entry | Message] = deque()
         self._unsent_bytes = 0
         self._has_work = asyncio.Event()
         self._last_number = 0
@@ -88,6 +88,12 @@ class Link:
     def send(self, message: Message) -> None:
         """Never blocks. Once the link is closed, the message is dropped."""
         self._queue(0, None, pack(message))
+
+    def send_lazily(self, message: Message) -> None:
+        """For bulk that the sender keeps anyway. It is packed when its turn comes, and counts against no limit."""
+        if self.is_open:
+            self._unsent.append(message)
+            self._has_work.set()
 
     async def ask(self, request: Request[Reply], caller: Caller | None = None) -> Reply:
         """The reply, which arrives only while `serve` runs. A refusal is raised."""
@@ -169,9 +175,12 @@ class Link:
         entries, size = [], 0
         while self._unsent and size < _BATCH_BYTES:
             entry = self._unsent.popleft()
+            if isinstance(entry, Message):
+                entry = 0, None, pack(entry)
+            else:
+                self._unsent_bytes -= len(entry[2][1]) + _ENTRY_OVERHEAD
             entries.append(entry)
             size += len(entry[2][1]) + _ENTRY_OVERHEAD
-        self._unsent_bytes -= size
         return _encode(entries)
 
     def _sort(self, entries: list[_Entry], on_ask: OnAsk | None) -> list[Message]:

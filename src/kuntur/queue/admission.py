@@ -1,12 +1,22 @@
 """Taking in a submission: its parts are checked and stored as they come, and its jobs appear all at once."""
 
+import math
 from collections.abc import Iterable
 
 from kuntur.classad import ClassAd
+from kuntur.classad.meter import METER
 from kuntur.classad.wire import WireAd, WireValue
 from kuntur.errors import KunturError
 from kuntur.eventlog.event import SUBMIT, Event
-from kuntur.queue.attributes import BOOKKEEPING, IDENTITY, Rejected, check_names, check_size, check_values
+from kuntur.queue.attributes import (
+    BOOKKEEPING,
+    IDENTITY,
+    LONGEST_REASON,
+    Rejected,
+    check_names,
+    check_size,
+    check_values,
+)
 from kuntur.queue.changes import ClusterRow
 from kuntur.queue.job import HELD, IDLE, PARALLEL_UNIVERSE, UNIVERSES, Cluster, Job, decode_ad, encode_ad, priority_of
 from kuntur.queue.rules import SiteRules
@@ -14,6 +24,7 @@ from kuntur.queue.state import LOG_ATTRIBUTES, Queue, logs_of
 
 RESERVATION_SECONDS = 86400
 _STAGING_SECONDS = 3600
+_MOST_FELLOWS = 1000
 _NOTES = {"LogNotes": "SubmitEventNotes", "UserNotes": "SubmitEventUserNotes"}
 _SHAPE_THE_EVENT = LOG_ATTRIBUTES | {name.lower() for name in _NOTES.values()}
 _SHAPE_THE_JOB = frozenset({"jobstatus", "jobprio"})
@@ -55,16 +66,27 @@ class Staged:
                 kept[name] = value
         return kept
 
-    def add(self, procs: list[WireAd], now: float) -> list[Job]:
+    def add(self, procs: list[WireAd], now: float, last_step: float) -> list[Job]:
+        """Jobs that must be evaluated one by one are taken until the meter passes `last_step`."""
         if not procs:
             return []
         procs = self._checked(procs)
         if not self.cluster.size:
             self._share(procs[0], now)
+        if self.cluster.universe == PARALLEL_UNIVERSE and self.cluster.size + len(procs) > _MOST_FELLOWS:
+            raise Rejected(f"A parallel cluster may have up to {_MOST_FELLOWS} jobs. Ask for nodes with machine_count.")
+        is_ruled = self._rules.tells_apart(self._submitted, self.cluster.varying)
+        if not (is_ruled or self.cluster.varying & (_SHAPE_THE_JOB | _SHAPE_THE_EVENT)):
+            return self._take(procs, now)
+        jobs = []
+        for own in procs:
+            jobs += self._take([self._ruled(self.cluster.size, own, now) if is_ruled else own], now)
+            if METER.steps > last_step:
+                break
+        return jobs
+
+    def _take(self, procs: list[WireAd], now: float) -> list[Job]:
         cluster = self.cluster
-        if self._rules.tells_apart(self._submitted, cluster.varying):
-            procs = [self._ruled(cluster.size + n, own, now) for n, own in enumerate(procs)]
-            cluster.varying |= {name.lower() for own in procs for name in own}
         jobs = self._make_jobs(procs, now)
         if cluster.varying & _SHAPE_THE_EVENT:
             for job in jobs:
@@ -117,7 +139,9 @@ class Staged:
         ad.pop("ProcId")
         shared = decode_ad(self.cluster.shared)
         differences = {name: value for name, value in ad.to_wire().items() if not _same(shared.get(name), value)}
-        return differences | {name: ("undefined",) for name in shared if name not in ad}
+        differences |= {name: ("undefined",) for name in shared if name not in ad}
+        self.cluster.varying |= {name.lower() for name in differences}
+        return differences
 
     def _make_jobs(self, procs: list[WireAd], now: float) -> list[Job]:
         cluster = self.cluster
@@ -138,7 +162,7 @@ class Staged:
 
     def _note_submit(self, job: Job, count: int, now: float) -> None:
         ad = job.ad
-        fields: WireAd = {field: ad.string(name) for field, name in _NOTES.items() if name in ad}
+        fields: WireAd = {field: ad.string(name)[:LONGEST_REASON] for field, name in _NOTES.items() if name in ad}
         fields["SubmitHost"] = self._submit_host
         for path, is_xml in logs_of(ad):
             self.events.append((path, is_xml, Event(SUBMIT, job.cluster.id, job.proc, now, fields, count)))
@@ -162,6 +186,8 @@ class Admission:
         self._queue = queue
         self.reserved = {row.id: row for row in rows if not row.size}
         self.staged: dict[int, Staged] = {}
+        self._may_have_rows = set(self.reserved)
+        """Their parts were staged before a restart, perhaps more of them than will come now."""
 
     def reserve(self, owner: str, access_point: str, now: float) -> int:
         self._forget_abandoned(now)
@@ -183,18 +209,21 @@ class Admission:
         self.staged[cluster] = Staged(self.reserved[cluster], ad, rules, submit_host, now)
 
     def discard(self, cluster: int) -> None:
-        if self.staged.pop(cluster, None):
+        if self.staged.pop(cluster, None) or cluster in self._may_have_rows:
+            self._may_have_rows.discard(cluster)
             changes = self._queue.changes
             changes.jobs = [row for row in changes.jobs if row[0] != cluster]
             changes.cleared_clusters.append(cluster)
 
-    def add(self, cluster: int, first: int, procs: list[WireAd], rules: SiteRules, now: float) -> Staged:
+    def add(
+        self, cluster: int, first: int, procs: list[WireAd], rules: SiteRules, now: float, last_step: float = math.inf
+    ) -> Staged:
         staged = self.staged.get(cluster)
         if staged is None or staged.cluster.size != first:
             raise _incomplete(cluster)
         try:
             self._check_limits(staged.row, first + len(procs), len(procs), rules)
-            jobs = staged.add(procs, now)
+            jobs = staged.add(procs, now, last_step)
         except KunturError:
             self.discard(cluster)
             raise

@@ -1,5 +1,7 @@
 """What a job's own expressions, and its site's, say should become of it."""
 
+import math
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from kuntur.classad import ERROR, ClassAd, Expr, is_true, parse, reads, unparse
@@ -11,6 +13,7 @@ from kuntur.queue.job import ACTIVE, COMPLETED, HELD, REMOVED, Job
 Action = Literal["hold", "release", "remove", "vacate"]
 
 _LONGEST_WAIT_TO_RELEASE = 60
+_SPOOLING_HOURS = 12
 _DURATIONS = (
     ("AllowedJobDuration", "JobCurrentStartDate", "job", codes.JOB_DURATION_EXCEEDED),
     ("AllowedExecuteDuration", "JobCurrentStartExecutingDate", "execute", codes.EXECUTE_DURATION_EXCEEDED),
@@ -21,7 +24,8 @@ _OWN: dict[Action, str] = {
     "release": "PeriodicRelease",
     "remove": "PeriodicRemove",
 }
-_TRIGGERS = (*_OWN.values(), "TimerRemove", *(duration[0] for duration in _DURATIONS))
+_LIMITS = ("TimerRemove", *(duration[0] for duration in _DURATIONS))
+_TRIGGERS = (*_OWN.values(), *_LIMITS, "StageInStart")
 _TRIGGER_KEYS = frozenset(name.lower() for name in _TRIGGERS)
 
 
@@ -72,43 +76,36 @@ class Policy:
             return True
         return any(ad.get(name) not in (None, False) for name in _TRIGGERS)
 
-    def review(self, job: Job, now: float) -> tuple[Verdict | None, bool]:
-        """What to do with the job now, and whether the passing of time alone may change that."""
+    def review(self, job: Job, now: float) -> tuple[Verdict | None, float]:
+        """What to do with the job now, and the time from which the passing of time alone may change that."""
         ad = job.ad
         if job.status == REMOVED or not self.concerns(ad):
-            return None, False
-        is_timed = False
+            return None, math.inf
         if job.status in ACTIVE:
-            if overrun := _overrun(ad, now):
-                return overrun, False
-            is_timed = any(limit in ad for limit, *_ in _DURATIONS)
             ad = _counting_this_run(ad, now)
-        if (deadline := ad.integer("TimerRemove", -1, now=now)) >= 0:
-            if deadline < now:
-                return Verdict(
-                    "remove", f"The job attribute TimerRemove expression '{deadline}' evaluated to TRUE"
-                ), False
-            is_timed = True
-        consulted = []
+        due = math.inf
+        for deadline, verdict in _deadlines(job.status, ad, now):
+            if deadline <= now:
+                return verdict, now
+            due = min(due, deadline)
+        consulted: list[Expr | str] = [*_LIMITS]
         for action in self._actions(job, ad):
             for rule in (_OWN_RULES[action], *self._system[action]):
                 consulted.append(rule.condition)
                 value = rule.condition.evaluate(ad, now=now)
                 can_hold = job.status not in (HELD, COMPLETED)
                 if value is ERROR and can_hold and (limit := rule.condition.limit_passed(ad, now=now)):
-                    return Verdict(
-                        "hold", f"The {rule.source} has no value. {limit}", codes.JOB_POLICY_UNDEFINED
-                    ), False
+                    return Verdict("hold", f"The {rule.source} has no value. {limit}", codes.JOB_POLICY_UNDEFINED), now
                 if not is_true(value):
                     continue
                 if action == "release" and now < _earliest_release(ad):
-                    is_timed = True
+                    due = min(due, _earliest_release(ad))
                     continue
                 shown = _text(ad, _OWN[action]) if rule is _OWN_RULES[action] else str(rule.condition)
-                return rule.verdict(action, ad, shown, now), False
+                return rule.verdict(action, ad, shown, now), now
         read = reads(ad, consulted)
         runs_on = job.status in ACTIVE and "remotewallclocktime" in read.own
-        return None, is_timed or runs_on or read.clock or read.random or read.opaque
+        return None, now if runs_on or read.clock or read.random or read.opaque else due
 
     def _actions(self, job: Job, ad: ClassAd) -> tuple[Action, ...]:
         if job.status in ACTIVE:
@@ -136,17 +133,22 @@ def _text(ad: ClassAd, name: str) -> str:
     return "" if value is None else unparse(value)[:LONGEST_REASON]
 
 
-def _overrun(ad: ClassAd, now: float) -> Verdict | None:
-    for limit, since, what, code in _DURATIONS:
+def _deadlines(status: int, ad: ClassAd, now: float) -> Iterator[tuple[float, Verdict]]:
+    """What is to befall the job at a time that is known beforehand."""
+    for limit, since, what, code in _DURATIONS if status in ACTIVE else ():
         allowed, began = ad.integer(limit, now=now), ad.integer(since)
         if not allowed or began < ad.integer("JobCurrentStartDate"):
             continue
         if what == "execute":
             began = max(began, ad.integer("JobLastCheckpointTime"))
+        reason = f"The job exceeded allowed {what} duration of {_duration(allowed)}"
         # The start is rounded down to a second, and a job must get all of its time.
-        if now - began >= allowed + 1:
-            return Verdict("hold", f"The job exceeded allowed {what} duration of {_duration(allowed)}", code)
-    return None
+        yield began + allowed + 1, Verdict("hold", reason, code)
+    if (deadline := ad.integer("TimerRemove", -1, now=now)) >= 0:
+        yield deadline, Verdict("remove", f"The job attribute TimerRemove expression '{deadline}' evaluated to TRUE")
+    if status == HELD and ad.integer("HoldReasonCode") == codes.SPOOLING_INPUT:
+        reason = f"Its input was not spooled within {_SPOOLING_HOURS} hours. Submit it again."
+        yield ad.integer("EnteredCurrentStatus") + 3600 * _SPOOLING_HOURS, Verdict("remove", reason)
 
 
 def _duration(seconds: int) -> str:

@@ -35,6 +35,7 @@ class SiteRules:
         self.limits = {
             knob: config.integer(f"MAX_JOBS_{knob}") for knob in ("PER_SUBMISSION", "PER_OWNER", "SUBMITTED")
         }
+        self.most_running = config.integer("MAX_JOBS_RUNNING")
         self.allows_ssh = config.expression("SCHEDD_ENABLE_SSH_TO_JOB")
         self.start_local = config.expression("START_LOCAL_UNIVERSE")
         self.start_scheduler = config.expression("START_SCHEDULER_UNIVERSE")

@@ -1,18 +1,24 @@
 """Finding the jobs that a query names, and cutting their ads down to what it asks for."""
 
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 from kuntur.classad import ClassAd, Expr, is_true, reads
 from kuntur.classad.meter import METER
 from kuntur.classad.wire import WireAd
-from kuntur.queue.job import Cluster, Job, decode_ad
+from kuntur.queue.attributes import Rejected
+from kuntur.queue.job import Cluster, Job, decode_ad, encode_ad
 from kuntur.queue.state import Queue
 
+ACTING_COST = 100
+SLICE_BYTES = 4 * 2**20
 _FEW_JOBS = 5000
+_BYTES_A_UNIT = 200
 _EVALUATION_COST = 20
 """How many plain jobs can be passed over in the time that one takes to be opened and evaluated."""
 _CLUSTER_COST = 40
 _SLICE = 30_000
+_MOST_PROJECTED = 2000
 
 
 class Selector:
@@ -58,6 +64,8 @@ class Scan:
         self._now = now
         self._budget = _SLICE
         self._last_step = METER.end_of_slice()
+        self._callers_last_step = 0
+        self._callers_bytes = 0
         self.cursor: list[int] | None = None
 
     def runs(self, cost_of_each: int, cost_of_changed: int = _EVALUATION_COST) -> Iterator[tuple[Cluster, list[Job]]]:
@@ -73,9 +81,22 @@ class Scan:
                 self._budget -= _CLUSTER_COST
                 procs = _procs_from(cluster, named, self._start[1] if id == self._start[0] else 0)
                 if jobs := self._select(cluster, procs, cost_of_each, max(cost_of_each, cost_of_changed)):
+                    self._budget -= len(cluster.shared) // _BYTES_A_UNIT
+                    self._callers_last_step = METER.end_of_slice()
                     yield cluster, jobs
                 if self.cursor:
                     return
+
+    def affords(self, job: Job, extra_bytes: int = 0) -> bool:
+        """Ask before working on a job of a run. If its bytes or expressions end the slice, the next starts with it."""
+        if self._callers_bytes > SLICE_BYTES or METER.steps > self._callers_last_step:
+            self.cursor = [job.cluster.id, job.proc]
+            return False
+        self._callers_bytes += len(job.row) + extra_bytes
+        return True
+
+    def affordable(self, jobs: list[Job], extra_bytes: int = 0) -> Iterator[Job]:
+        return takewhile(lambda job: self.affords(job, extra_bytes), jobs)
 
     def _select(self, cluster: Cluster, procs: Iterable[int], cost: int, cost_of_changed: int) -> list[Job]:
         selector, now, budget, find = self._selector, self._now, self._budget, cluster.jobs.get
@@ -96,7 +117,7 @@ class Scan:
                     budget -= cost
                     selected.append(job)
             else:
-                budget -= cost_of_changed + _EVALUATION_COST
+                budget -= cost_of_changed + _EVALUATION_COST + len(job.row) // _BYTES_A_UNIT
                 if selector.constraint is None or selector.admits(job.ad, now):
                     selected.append(job)
                 if METER.steps > self._last_step:
@@ -141,11 +162,18 @@ class Projector:
     """`project` for the jobs of one cluster, which does the work on their shared ad once."""
 
     def __init__(self, cluster: Cluster, names: list[str] | None) -> None:
+        if names is not None and len(names) > _MOST_PROJECTED:
+            raise Rejected(f"A query may ask for up to {_MOST_PROJECTED} attributes by name.")
         self._cluster = cluster
         self._names = names
         self._wanted = _wanted(cluster.ad, names)
         self.shared = _cut(decode_ad(cluster.shared), self._wanted)
         self.is_alike_if_pristine = self._wanted is not None and not self._wanted & cluster.varying
+
+    @property
+    def shared_bytes(self) -> int:
+        """How much of the cluster's ad is repeated for each job."""
+        return len(self._cluster.shared if self._wanted is None else encode_ad(self.shared))
 
     def __call__(self, own: WireAd) -> WireAd:
         cut = _cut(own, self._wanted)

@@ -77,6 +77,11 @@ class Scheduler:
         self.state.inventory.close(name, reason)
         self.look_again()
 
+    def limit_running(self, access_point: str, most: int) -> None:
+        self.state.ledger.most_running[access_point] = most
+        self.state.standby.cancel_all()
+        self.look_again()
+
     def jobs_idle(self, jobs: Sequence[Job], now: float) -> None:
         """The jobs are all of one cluster."""
         self.state.waiting.add(jobs)

@@ -1,5 +1,7 @@
 """The claims in use: who is charged for each, and which jobs have it or wait behind it."""
 
+import math
+from collections import Counter
 from dataclasses import dataclass
 
 from kuntur.classad import ClassAd
@@ -37,6 +39,9 @@ class Ledger:
     def __init__(self, inventory: Inventory, accountant: Accountant, limits: Limits) -> None:
         self.bookings: dict[str, dict[tuple[int, int], Booking]] = {}
         """By machine, then by slot and claim number."""
+        self.running: Counter[str] = Counter()
+        self.most_running: dict[str, int] = {}
+        """Both count bookings, by access point."""
         self._gangs: dict[int, list[Booking]] = {}
         self._inventory = inventory
         self._accountant = accountant
@@ -45,6 +50,9 @@ class Ledger:
     def on(self, berth: Berth) -> list[Booking]:
         booked, slot = self.bookings.get(berth.machine.name, {}), berth.slot
         return [booked[key] for number in slot.claims if (key := (slot.spec.id, number)) in booked]
+
+    def has_room(self, access_point: str, slots: int) -> bool:
+        return self.running[access_point] + slots <= self.most_running.get(access_point, math.inf)
 
     def book(self, match: Match, shape: Shape, weight: float, draws: Draws, now: float) -> Booking:
         booking = Booking([match], shape.account, weight, draws, now, shape)
@@ -76,6 +84,7 @@ class Ledger:
         self.bookings.setdefault(match.machine, {})[_key(match.claim)] = booking
         self._accountant.charge(booking.account, booking.weight, 1, now)
         self._limits.draw(booking.draws, 1)
+        self.running[match.job.cluster.access_point] += 1
         if match.job.cluster.universe == PARALLEL_UNIVERSE:
             booking.gang = self._gangs.setdefault(match.job.cluster.id, [])
             booking.gang.append(booking)
@@ -127,6 +136,7 @@ class Ledger:
             del self.bookings[match.machine]
         self._accountant.charge(booking.account, -booking.weight, -1, now)
         self._limits.draw(booking.draws, -1)
+        self.running[match.job.cluster.access_point] -= 1
         if machine := self._inventory.machines.get(match.machine):
             machine.release(match.claim, now)
             if berth := self._inventory.find(match.machine, match.claim):

@@ -77,9 +77,12 @@ class Part:
 
 
 class Shape:
-    def __init__(self, key: object, account: Account, ad: ClassAd, outline: Outline, lens: Lens) -> None:
+    def __init__(
+        self, key: object, account: Account, access_point: str, ad: ClassAd, outline: Outline, lens: Lens
+    ) -> None:
         self.key = key
         self.account = account
+        self.access_point = access_point
         self.ad = ad
         """That of the first job seen, which stands for them all."""
         self.outline = outline

@@ -1,5 +1,6 @@
 """Everything that the scheduler knows, shared by the parts that decide and the parts that explain."""
 
+from collections import defaultdict
 from collections.abc import MutableMapping
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,8 @@ from kuntur.scheduler.shapes import Shape
 from kuntur.scheduler.standby import Standby
 from kuntur.scheduler.waiting import Waiting
 from kuntur.slots.claim import Claim
+
+RUNNING_LIMIT = "MAX_JOBS_RUNNING"
 
 
 @dataclass(slots=True)
@@ -65,14 +68,19 @@ class State:
         self.inventory.forget_departed()
 
     def exhausted_limit(self, shape: Shape, now: float, jobs: int = 1) -> str | None:
-        """The concurrency limit that has no room for that many of its jobs, on whichever slot."""
+        """The concurrency limit, or RUNNING_LIMIT, that has no room for that many of its jobs, on whichever slot."""
+        if not self.ledger.has_room(shape.access_point, jobs * (shape.size if shape.parts else 1)):
+            return RUNNING_LIMIT
         if shape.parts:
             draws = [(name, amount * part.nodes) for part in shape.parts for name, amount in part.draws]
         elif isinstance(text := shape.ad.get("ConcurrencyLimits"), str):
             draws = list(parse_draws(text))
         else:
             return None
-        return self.limits.exhausted(tuple((name, jobs * sum(a for n, a in draws if n == name)) for name, _ in draws))
+        totals: dict[str, float] = defaultdict(float)
+        for name, amount in draws:
+            totals[name] += jobs * amount
+        return self.limits.exhausted(tuple(totals.items()))
 
     def offer(self, shape: Shape, berth: Berth, budget: Budget, now: float) -> Offer | None:
         """What a job would get of a slot that fits it, unless a ceiling, a quota or a limit keeps it back."""

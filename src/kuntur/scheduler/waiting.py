@@ -129,7 +129,9 @@ class Waiting:
             draws = parse_draws(shape.ad.string("ConcurrencyLimits", now=now))
             parts.append(Part(index, shape, max(1, shape.ad.integer("MinHosts", 1, now=now)), draws))
         key, first = tuple((part.shape.key, part.nodes) for part in parts), parts[0].shape
-        gang = self._shapes.get(key) or Shape(key, first.account, first.ad, first.outline, first.lens)
+        gang = self._shapes.get(key) or Shape(
+            key, first.account, first.access_point, first.ad, first.outline, first.lens
+        )
         gang.parts = gang.parts or parts
         return gang
 
@@ -137,9 +139,10 @@ class Waiting:
         ad = job.ad
         outline = self._outlines.of(ad, budget)
         account = self._accountant.of_job(ad, job.cluster, now)
-        key = object() if outline.names is None else (account, outline.names, fingerprint(ad, outline.names))
+        at = job.cluster.access_point
+        key = object() if outline.names is None else (account, at, outline.names, fingerprint(ad, outline.names))
         budget.left -= 30
-        return self._shapes.get(key) or Shape(key, account, ad.copy(), outline, self._lens(outline))
+        return self._shapes.get(key) or Shape(key, account, at, ad.copy(), outline, self._lens(outline))
 
     def _lens(self, outline: Outline) -> Lens:
         key = (outline.slot_names, outline.is_volatile)

@@ -41,6 +41,7 @@ KNOBS = (
     Knob("MAX_JOBS_PER_SUBMISSION", "integer", "5000000", "Most jobs in one cluster."),
     Knob("MAX_JOBS_PER_OWNER", "integer", "5000000", "Most jobs that one user may have queued at one access point."),
     Knob("MAX_JOBS_SUBMITTED", "integer", _NO_LIMIT, "Most jobs queued at one access point."),
+    Knob("MAX_JOBS_RUNNING", "integer", _NO_LIMIT, "Most slots that one access point's jobs hold at once."),
     Knob("START_LOCAL_UNIVERSE", "expression", "TotalLocalJobsRunning < 200", "When a local universe job may start."),
     Knob(
         "START_SCHEDULER_UNIVERSE",

@@ -10,8 +10,8 @@ from kuntur.manager.callers import expression_of, selector_of
 from kuntur.manager.manager import Manager, handles
 from kuntur.protocol.jobs import AdPage, QueryHistory
 from kuntur.protocol.message import Caller
-from kuntur.queue.job import Cluster, decode_ad
-from kuntur.queue.selection import Projector, Selector
+from kuntur.queue.job import Cluster, decode_ad, encode_ad
+from kuntur.queue.selection import SLICE_BYTES, Projector, Selector
 from kuntur.store.reader import HistoryPage
 
 _PAGE_ROWS = 200
@@ -26,6 +26,7 @@ async def query_history(manager: Manager, caller: Caller, request: QueryHistory)
     page = await manager.store.read(lambda reader: reader.history(narrowing, after, request.forwards, _PAGE_ROWS))
     now, last_step = time.time(), METER.end_of_slice()
     ads: list[WireAd] = []
+    size = 0
     for serial, cluster, project, proc, own in _jobs(page, request.projection):
         named = selector.named_procs(cluster.id, cluster.owner, cluster.access_point)
         ad = ClassAd.from_wire(own, cluster.ad) if since is not None or selector.constraint is not None else cluster.ad
@@ -33,7 +34,8 @@ async def query_history(manager: Manager, caller: Caller, request: QueryHistory)
             return AdPage(ads)
         if (named is None or proc in named) and selector.admits(ad, now):
             ads.append(project(own))
-        if METER.steps > last_step:
+            size += len(encode_ad(ads[-1]))
+        if METER.steps > last_step or size > SLICE_BYTES:
             return AdPage(ads, [serial])
     return AdPage(ads, [page.rows[-1][0]] if len(page.rows) == _PAGE_ROWS else None)
 

@@ -35,7 +35,7 @@ async def query_jobs(manager: Manager, caller: Caller, request: QueryJobs) -> Ad
     ads: list[WireAd] = []
     for cluster, jobs in scan.runs(_WHOLE_AD_COST if names is None else _PROJECTING_COST):
         project = Projector(cluster, names)
-        ads += [project(job.own()) for job in jobs]
+        ads += [project(job.own()) for job in scan.affordable(jobs, project.shared_bytes)]
     return AdPage(ads[: request.limit], scan.cursor)
 
 
@@ -45,24 +45,26 @@ async def summarise_jobs(manager: Manager, caller: Caller, request: SummariseJob
     groups = [
         group
         for cluster, jobs in scan.runs(1, _PROJECTING_COST)
-        for group in _groups(cluster, jobs, request.projection)
+        for group in _groups(scan, cluster, jobs, request.projection)
     ]
     return Summary(groups, scan.cursor)
 
 
-def _groups(cluster: Cluster, jobs: list[Job], names: list[str]) -> list[JobGroup]:
+def _groups(scan: Scan, cluster: Cluster, jobs: list[Job], names: list[str]) -> list[JobGroup]:
     project = Projector(cluster, names)
     groups: dict[object, JobGroup] = {}
 
     def group_of(ad: WireAd, first: int) -> JobGroup:
         return groups.setdefault(frozenset(ad.items()), JobGroup(cluster.id, ad, first, first, [0] * STATUS_COUNT))
 
-    of_pristine = None
+    of_pristine, shared_bytes = None, project.shared_bytes
     for job in jobs:
         if job.is_pristine and project.is_alike_if_pristine:
             group = of_pristine = of_pristine or group_of(project.shared, job.proc)
-        else:
+        elif scan.affords(job, shared_bytes):
             group = group_of(project(job.own()), job.proc)
+        else:
+            break
         group.last = job.proc
         group.counts[job.status] += 1
     return list(groups.values())
@@ -77,12 +79,14 @@ async def describe_queue(manager: Manager, caller: Caller, request: DescribeQueu
 
 @handles(AwaitJobs)
 async def await_jobs(manager: Manager, caller: Caller, request: AwaitJobs) -> Counts:
+    awaited = manager.pool.queue.clusters.keys() & request.clusters
+
     def count() -> list[int]:
         clusters = manager.pool.queue.clusters
-        rows = [clusters[id].counts for id in request.clusters if id in clusters]
+        rows = [clusters[id].counts for id in awaited if id in clusters]
         return [sum(row[status] for row in rows) for status in range(STATUS_COUNT)]
 
-    deadline = time.monotonic() + _LONGEST_WAIT
+    deadline = time.monotonic() + min(_LONGEST_WAIT, request.seconds)
     while (counts := count()) == request.counts and (left := deadline - time.monotonic()) > 0:
         await manager.engine.next_change(left)
         if count() == request.counts:

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
 from kuntur.classad.wire import WireAd
 from kuntur.manager.callers import has_charge_of, is_super_user, parse_ahead, selector_of
@@ -12,16 +13,20 @@ from kuntur.protocol.jobs import WHOLE_CLUSTER, Acted, ActOnJobs, EditJobs, Sele
 from kuntur.protocol.message import Caller
 from kuntur.queue import codes
 from kuntur.queue.attributes import check_names, check_values
-from kuntur.queue.job import Job
-from kuntur.queue.selection import Scan
+from kuntur.queue.job import Job, encode_ad
+from kuntur.queue.selection import ACTING_COST, Scan
 
-_ACTING_COST = 100
 _LONGEST_REASON = 1000
 _LOG_PATIENCE = 2.0
 
 
 async def _each_job(
-    manager: Manager, caller: Caller, selection: Selection, act: Callable[[Job, float], Fate], trusts_all: bool = False
+    manager: Manager,
+    caller: Caller,
+    selection: Selection,
+    act: Callable[[Job, float], Fate],
+    trusts_all: bool = False,
+    added_bytes: int = 0,
 ) -> Acted:
     selector, cursor = selector_of(manager, caller, selection), None
     tally: Counter[str] = Counter()
@@ -29,10 +34,10 @@ async def _each_job(
     while True:
         now, pool = time.time(), manager.pool
         scan = Scan(pool.queue, selector, cursor, now)
-        for cluster, jobs in scan.runs(_ACTING_COST):
+        for cluster, jobs in scan.runs(ACTING_COST):
             is_open = trusts_all and pool.access_points[cluster.access_point].rules.all_users_trusted
             is_allowed = is_open or has_charge_of(manager, caller, cluster)
-            for job, status in [(job, job.status) for job in jobs]:
+            for job, status in zip(scan.affordable(jobs, added_bytes), [job.status for job in jobs], strict=False):
                 # Acting on one job of a parallel cluster has acted on the rest.
                 is_untouched = job.status == status and job.proc in cluster.jobs
                 fate = "denied" if not is_allowed else act(job, now) if is_untouched else "done"
@@ -94,5 +99,6 @@ async def edit_jobs(manager: Manager, caller: Caller, request: EditJobs) -> Acte
         return manager.pool.actions.edit(job, judged(job, now), caller.name, now)
 
     # All are judged first, so that a refused edit changes no job.
-    tally = await _each_job(manager, caller, request.selection, judge)
-    return tally if request.dry_run else await _each_job(manager, caller, request.selection, edit)
+    each_job = partial(_each_job, manager, caller, request.selection, added_bytes=len(encode_ad(request.attributes)))
+    tally = await each_job(judge)
+    return tally if request.dry_run else await each_job(edit)

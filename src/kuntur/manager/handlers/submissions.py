@@ -2,6 +2,7 @@
 
 import time
 
+from kuntur.classad.meter import METER
 from kuntur.manager.callers import access_point_named, parse_ahead
 from kuntur.manager.manager import Manager, handles
 from kuntur.pool.access_points import AccessPoint
@@ -9,7 +10,7 @@ from kuntur.protocol.jobs import ReserveCluster, Reserved, Submit, Submitted
 from kuntur.protocol.message import Caller, Refusal
 from kuntur.queue.job import IDLE
 
-_SLICE_UNDER_RULES = 20
+_SLICE, _SLICE_UNDER_RULES = 2000, 20
 _LOG_PATIENCE = 30.0
 
 
@@ -66,13 +67,13 @@ async def _stage(manager: Manager, access_point: AccessPoint, request: Submit) -
     rules, procs = access_point.rules, request.procs
     if request.first == 0:
         manager.pool.admission.begin(request.cluster, request.ad, rules, f"<{access_point.files_at}>", time.time())
-    step = _SLICE_UNDER_RULES if rules.judges_submissions else len(procs) + 1
-    for start in range(0, max(1, len(procs)), step):
-        if start:
-            await manager.breathe()
-        manager.pool.admission.add(
-            request.cluster, request.first + start, procs[start : start + step], rules, time.time()
-        )
+    step, done = _SLICE_UNDER_RULES if rules.judges_submissions else _SLICE, 0
+    while True:
+        part, add = procs[done : done + step], manager.pool.admission.add
+        staged = add(request.cluster, request.first + done, part, rules, time.time(), METER.end_of_slice())
+        if (done := staged.cluster.size - request.first) == len(procs):
+            return
+        await manager.breathe()
 
 
 def _hopeless(manager: Manager, clusters: list[int]) -> list[str]:

@@ -9,7 +9,7 @@ from kuntur.scheduler.inventory import Berth
 from kuntur.scheduler.limits import parse_draws
 from kuntur.scheduler.prospects import Site, claim_in, emptied, prospect
 from kuntur.scheduler.shapes import Shape, order_of
-from kuntur.scheduler.state import State
+from kuntur.scheduler.state import RUNNING_LIMIT, State
 from kuntur.scheduler.why.answer import Answer, Inquiry, counted, figure, listed, quoted, span
 from kuntur.scheduler.why.obstacles import obstacle_between
 from kuntur.scheduler.why.survey import Survey, survey, why_nowhere
@@ -89,6 +89,13 @@ def kept_back(state: State, shape: Shape, berth: Berth, budget: Budget, now: flo
     account, limits, slot = shape.account, state.limits, emptied(berth, now)
     drawn = budget.evaluate(shape.ad.get("ConcurrencyLimits"), shape.ad, slot.ad, now)
     name = state.exhausted_limit(shape, now) or (limits.exhausted(parse_draws(drawn)) if isinstance(drawn, str) else "")
+    used: float
+    size: float
+    if name == RUNNING_LIMIT:
+        used, size = state.ledger.running[shape.access_point], state.ledger.most_running[shape.access_point]
+        line = f"The jobs of {shape.access_point} hold {used} slots, and its {name} is {size}."
+        remedy = f"Wait for some to end, or have the administrator raise {name}."
+        return Answer("limit", [line], remedy, {"limit": name, "in_use": used, "size": size})
     if name:
         used, size = limits.in_use.get(name, 0.0), limits.size(name)
         line = f"The concurrency limit {name} has too little left: {figure(used)} of {figure(size)} are in use."
