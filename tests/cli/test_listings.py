@@ -105,7 +105,7 @@ def test_a_mistake_in_a_print_format_is_reported_at_its_line(offline, text, comp
 
 
 def test_an_unfinished_event_is_left_out_with_a_warning(offline):
-    Path("events.txt").write_text(Path("events.txt").read_text().rstrip())
+    Path("events.txt").write_text(Path("events.txt").read_text().removesuffix("...\n"))
     status, out, err = offline("condor_history -userlog events.txt -af JobStatus")
     assert (status, out) == (0, "4\n1\n")
     assert "is not a whole event" in err
