@@ -26,4 +26,14 @@ class Departures(Parcel):
     ads: list[WireAd]
 
 
-AnyParcel = LogEvents | Departures
+class Letter(Parcel):
+    to: str
+    """Empty for the owner's own address."""
+    subject: str
+    body: str
+
+
+AnyParcel = LogEvents | Departures | Letter
+
+SITE = ""
+"""In place of an owner and a path: the access point's own log of all its jobs, EVENT_LOG."""

@@ -8,10 +8,13 @@ from kuntur.classad.wire import WireAd
 from kuntur.eventlog.event import Event
 from kuntur.queue.changes import Changes, Snapshot
 from kuntur.queue.job import STATUS_COUNT, Cluster, Job, encode_ad
-from kuntur.queue.outbox import Departures, LogEvents
+from kuntur.queue.mail import Mailroom
+from kuntur.queue.outbox import SITE, Departures, LogEvents
 
 _PARCEL_EVENTS = 2000
 _PARCEL_ADS = 200
+_PARCEL_BYTES = 2**20
+_PATH_MAX = 4096
 _SERIALS_A_SECOND = 1_000_000
 
 
@@ -26,10 +29,14 @@ class Queue:
         self.next_cluster = snapshot.next_cluster
         # Starting from the clock keeps serials rising even after an old backup is restored.
         self._next_serial = max(snapshot.next_serial, int(now * _SERIALS_A_SECOND))
+        self.mailroom = Mailroom(self.take_serial)
+        self.has_site_log: Callable[[str], bool] = lambda access_point: False
         self._before_change = before_change
         self._unstored: dict[Job, None] = {}
         self._open_logs: dict[tuple[str, str, str], LogEvents] = {}
         self._open_departures: dict[tuple[str, str], Departures] = {}
+        self._parcel_bytes: dict[int, int] = defaultdict(int)
+        """A parcel travels in one message, so one that is too large would block its access point for ever."""
         self._load(snapshot)
 
     def _load(self, snapshot: Snapshot) -> None:
@@ -110,23 +117,33 @@ class Queue:
         if tell_access_point:
             key = cluster.access_point, cluster.owner
             parcel = self._open_departures.get(key)
-            if parcel is None or len(parcel.ads) >= _PARCEL_ADS:
+            if parcel is None or len(parcel.ads) >= _PARCEL_ADS or self._parcel_bytes[parcel.serial] > _PARCEL_BYTES:
                 parcel = self._open_departures[key] = Departures(self.take_serial(), *key, [])
                 self.changes.parcels.append(parcel)
             parcel.ads.append(ad.to_wire())
+            self._parcel_bytes[parcel.serial] += len(cluster.shared) + len(own)
 
     def log(self, job: Job, code: int, at: float, fields: WireAd) -> None:
-        for path, is_xml in logs_of(job.ad):
-            self.post(job.cluster, path, is_xml, Event(code, job.cluster.id, job.proc, at, fields))
+        ad, event = job.ad, Event(code, job.cluster.id, job.proc, at, fields)
+        for path, is_xml in logs_of(ad):
+            self.post(job.cluster, path, is_xml, event)
+        self.post_to_site(job.cluster, event)
+        if letter := self.mailroom.letter(job, ad, code, at):
+            self.changes.parcels.append(letter)
+
+    def post_to_site(self, cluster: Cluster, event: Event) -> None:
+        if self.has_site_log(cluster.access_point):
+            self.post(cluster, SITE, False, event)
 
     def post(self, cluster: Cluster, path: str, is_xml: bool, event: Event) -> int:
         """Put an event in the outbox, and return its parcel's serial."""
-        key = cluster.access_point, cluster.owner, path
+        key = cluster.access_point, cluster.owner if path else SITE, path
         parcel = self._open_logs.get(key)
-        if parcel is None or len(parcel.events) >= _PARCEL_EVENTS:
+        if parcel is None or len(parcel.events) >= _PARCEL_EVENTS or self._parcel_bytes[parcel.serial] > _PARCEL_BYTES:
             parcel = self._open_logs[key] = LogEvents(self.take_serial(), *key, [], is_xml)
             self.changes.parcels.append(parcel)
         parcel.events.append(event)
+        self._parcel_bytes[parcel.serial] += len(encode_ad(event.fields))
         return parcel.serial
 
     def take_changes(self) -> Changes:
@@ -137,6 +154,7 @@ class Queue:
             if not job.attempts:
                 job.open_ad = None
         self._unstored, self._open_logs, self._open_departures = {}, {}, {}
+        self._parcel_bytes.clear()
         changes.next_cluster, changes.next_serial = self.next_cluster, self._next_serial
         return changes
 
@@ -151,5 +169,5 @@ def logs_of(ad: ClassAd) -> list[tuple[str, bool]]:
         path = ad.string(attribute)
         if path and path != "/dev/null":
             absolute = path if path.startswith("/") else f"{ad.string('Iwd')}/{path}"
-            logs[absolute] = attribute == "UserLog" and ad.boolean("UserLogUseXML")
+            logs[absolute[:_PATH_MAX]] = attribute == "UserLog" and ad.boolean("UserLogUseXML")
     return list(logs.items())
