@@ -41,7 +41,7 @@ OPEN_TO = {
     "readers": """
         AwaitJobs DescribeMaster DescribeQueue ListMachines ListTenants QueryHistory QueryJobs QueryStatus SummariseJobs
         ExplainJob ExplainMachine PreviewMultipliers QueryAccounting QueryResources QueryUsage
-        ChangeSetting ListSettings QueryMachines
+        AwaitChange ChangeSetting ListSettings QueryMachines
     """,
     "writers": "ActOnJobs EditJobs RequestChannel RequestSpoolPass ReserveCluster Submit",
     "daemons": "AwaitNotes CheckSpoolTicket CheckTicket GetAttribute LogText PostNote SetAttribute",

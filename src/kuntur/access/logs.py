@@ -7,19 +7,22 @@ import os
 import re
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 
 from kuntur.access.accounts import Accounts
+from kuntur.access.site_log import append_to_site_log
 from kuntur.access.uplink import Uplink
+from kuntur.daemon import Daemon
 from kuntur.eventlog.event import Event
 from kuntur.eventlog.journal import Mark
 from kuntur.eventlog.writer import Failures, Group, Piece
 from kuntur.protocol.access import Delivered, Undeliverable
 from kuntur.protocol.message import Refusal
-from kuntur.queue.outbox import LogEvents
+from kuntur.queue.outbox import SITE, LogEvents
 from kuntur.transfer.files import SPOOLED_LOGS
 from kuntur.transfer.helpers import Helpers
 from kuntur.transfer.line import HelperCrashed
@@ -56,22 +59,40 @@ class _Stuck:
 
 
 class Logs:
-    def __init__(self, uplink: Uplink, accounts: Accounts, helpers: Helpers) -> None:
+    def __init__(self, daemon: Daemon, uplink: Uplink, accounts: Accounts, helpers: Helpers, site_journal: str) -> None:
+        self._daemon = daemon
         self._uplink = uplink
         self._accounts = accounts
         self._helpers = helpers
+        self._site_journal = site_journal
         self._scribes: dict[str, _Scribe] = {}
 
     def take(self, parcel: LogEvents) -> None:
-        name = self._accounts.local_name(parcel.owner)
+        if parcel.owner == SITE:
+            name, config = SITE, self._daemon.config
+            parcel.path, parcel.is_xml = config.path("EVENT_LOG") or os.devnull, config.boolean("EVENT_LOG_USE_XML")
+        else:
+            name = self._accounts.local_name(parcel.owner)
         if spooled := _SPOOLED.fullmatch(parcel.path):
             parcel.path = self._accounts.job_folder(name, int(spooled[1]), int(spooled[2])) + ".log"
-        if name not in self._scribes:
-            self._scribes[name] = _Scribe(name, self._uplink, self._accounts, self._helpers)
-        self._scribes[name].take(parcel)
+        # A user's scribe is never the site's, whatever the user's name.
+        key = parcel.owner and f"/{name}"
+        if key not in self._scribes:
+            folder = self._site_journal if key == SITE else self._accounts.folder(name)
+            append = self._append_for_site if key == SITE else partial(self._append_as, name)
+            self._scribes[key] = _Scribe(name or "the pool", folder, self._uplink, append)
+        self._scribes[key].take(parcel)
+
+    async def _append_for_site(self, group: Group) -> Failures:
+        return await asyncio.to_thread(append_to_site_log, self._daemon.config, group)
+
+    async def _append_as(self, name: str, group: Group) -> Failures:
+        async with self._helpers.line(await self._accounts.account(name)) as line:
+            return await line.perform(group, Failures)
 
     def is_writing(self, local_name: str, path: str) -> bool:
-        return local_name in self._scribes and path in self._scribes[local_name].pending.values()
+        scribe = self._scribes.get(f"/{local_name}")
+        return scribe is not None and path in scribe.pending.values()
 
     async def settle(self) -> None:
         """Returns once all that can be written now has been."""
@@ -81,11 +102,11 @@ class Logs:
 class _Scribe:
     """One user's events."""
 
-    def __init__(self, name: str, uplink: Uplink, accounts: Accounts, helpers: Helpers) -> None:
+    def __init__(self, name: str, folder: str, uplink: Uplink, append: Callable[[Group], Awaitable[Failures]]) -> None:
         self._name = name
+        self._folder = folder
         self._uplink = uplink
-        self._accounts = accounts
-        self._helpers = helpers
+        self._append = append
         self._fresh: deque[_Queued] = deque()
         self._stuck: dict[str, _Stuck] = {}
         self.pending: dict[int, str] = {}
@@ -147,14 +168,13 @@ class _Scribe:
         """The errno and the reason for each log that fails. Trouble that is no log's fault is waited out."""
         pieces = [queued.piece for queued in batch]
         held_back = [path for path, stuck in self._stuck.items() if stuck.queue]
-        group = Group(self._accounts.folder(self._name), pieces, self._seen, held_back)
+        group = Group(self._folder, pieces, self._seen, held_back)
         pause = _FIRST_RETRY / 8
         while True:
             try:
-                async with self._helpers.line(await self._accounts.account(self._name)) as line:
-                    failures = await line.perform(group, Failures)
+                failures = await self._append(group)
                 return {path: (number, os.strerror(number)) for path, number in failures.items()}
-            except (Severed, HelperCrashed, Refusal) as error:
+            except (Severed, HelperCrashed, Refusal, OSError) as error:
                 if isinstance(error, Refusal) and error.code != "unavailable":
                     return {piece.path: (errno.EACCES, str(error).rstrip(".")) for piece in pieces}
                 _log.warning("The events of %s must wait: %s", self._name, error)

@@ -4,6 +4,7 @@ import asyncio
 import os
 import resource
 from contextlib import closing, suppress
+from typing import Any
 
 import msgspec
 
@@ -12,15 +13,17 @@ from kuntur.access.channels import Channels
 from kuntur.access.departures import Farewells
 from kuntur.access.door import Door
 from kuntur.access.fileserver import FileServer
+from kuntur.access.letters import Letters
 from kuntur.access.logs import Logs
 from kuntur.access.port import listen
 from kuntur.access.uplink import Uplink
 from kuntur.daemon import Daemon
 from kuntur.protocol.access import AccessHello, Deliver
 from kuntur.protocol.addresses import show_address
+from kuntur.protocol.dashboard import PeekAtOutput
 from kuntur.protocol.link import Link
-from kuntur.protocol.message import Message
-from kuntur.queue.outbox import LogEvents
+from kuntur.protocol.message import Caller, Message, Refusal, Request
+from kuntur.queue.outbox import Letter, LogEvents
 from kuntur.transfer.helpers import Helpers
 
 _HELPER_IDLE_SECONDS = 60
@@ -36,10 +39,12 @@ class AccessPoint:
         self._files_at = show_address((daemon.public_host, self._listener.getsockname()[1]))
         self._uplink = uplink = Uplink()
         self._helpers = helpers = Helpers("kuntur.access.helper", _HELPER_IDLE_SECONDS)
-        accounts, channels = Accounts(daemon, folder), Channels(uplink)
+        self._channels = channels = Channels(uplink)
+        accounts = Accounts(daemon, folder)
         self._door = Door(daemon, uplink, accounts, channels)
         self._files = FileServer(daemon, uplink, accounts, helpers, channels)
-        self._logs = Logs(uplink, accounts, helpers)
+        self._logs = Logs(daemon, uplink, accounts, helpers, os.path.join(folder, "site-log"))
+        self._letters = Letters(daemon, uplink, accounts)
         self._farewells = Farewells(daemon, uplink, accounts, helpers, self._logs, folder)
         daemon.on_reconfig(lambda: uplink.send(self._hello()))
 
@@ -63,7 +68,12 @@ class AccessPoint:
         link.send(self._hello())
         self._uplink.attach(link)
         self._daemon.ready()
-        await link.serve(self._hear)
+        await link.serve(self._hear, self._answer)
+
+    async def _answer(self, caller: Caller | None, request: Request[Any]) -> Message:
+        if not (caller and isinstance(request, PeekAtOutput)):
+            raise Refusal(f"An access point does not answer {type(request).__name__}.", "unsupported")
+        return await self._channels.peek(request, caller)
 
     def _hello(self) -> AccessHello:
         config = self._daemon.config
@@ -75,5 +85,7 @@ class AccessPoint:
             for parcel in message.parcels if isinstance(message, Deliver) else ():
                 if isinstance(parcel, LogEvents):
                     self._logs.take(parcel)
+                elif isinstance(parcel, Letter):
+                    self._letters.take(parcel)
                 else:
                     self._farewells.take(parcel)

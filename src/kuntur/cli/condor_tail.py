@@ -10,13 +10,13 @@ import time
 from kuntur.cli.condor_version import print_version
 from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.cli.selecting import NAME, POOL, VERSION, job_id
-from kuntur.client.connection import LocalConnection, connect
+from kuntur.cli.tailing import ask_tails, open_tail
+from kuntur.client.connection import connect
 from kuntur.config import load_config
 from kuntur.errors import KunturError
-from kuntur.protocol.files import OpenChannel, ReadTails, Tails
-from kuntur.protocol.frames import HEADER_BYTES, body_length, frame, unframe
+from kuntur.protocol.files import ReadTails
 from kuntur.protocol.jobs import QueryJobs, Selection
-from kuntur.protocol.message import Refusal, pack, reply_to
+from kuntur.protocol.message import Refusal
 
 COMMAND = Command(
     "condor_tail",
@@ -70,12 +70,9 @@ def _open_channel(arguments: Arguments, job: tuple[int, int]) -> socket.socket:
     was_waiting = False
     while True:
         connection = connect(config, arguments.value("pool"), arguments.value("name"))
-        if not isinstance(connection, LocalConnection):
-            raise KunturError("A job's output is shown only on its access point. Log in there, and leave out -pool.")
         try:
-            connection.call(OpenChannel(*job, "tail"))
+            return open_tail(connection, job)
         except Refusal as refusal:
-            connection.close()
             if "auto-retry" not in arguments or refusal.code == "denied":
                 raise
             ads = connection.call(QueryJobs(Selection([job]), ["JobStatus"])).ads
@@ -86,19 +83,6 @@ def _open_channel(arguments: Arguments, job: tuple[int, int]) -> socket.socket:
                 raise
             was_waiting = is_waiting
             time.sleep(_PAUSE_SECONDS)
-        else:
-            return connection.detach()
-
-
-def _ask(channel: socket.socket, request: ReadTails) -> Tails | None:
-    """None once the job has ended."""
-    try:
-        channel.sendall(frame(pack(request)))
-        header = channel.recv(HEADER_BYTES, socket.MSG_WAITALL)
-        body = channel.recv(length := body_length(header), socket.MSG_WAITALL)
-    except ConnectionError:
-        return None
-    return reply_to(request, unframe(body)) if body and len(body) == length else None
 
 
 def _tail(arguments: Arguments) -> int:
@@ -106,7 +90,7 @@ def _tail(arguments: Arguments) -> int:
         return print_version()
     job, request = _job(arguments), _request(arguments)
     with _open_channel(arguments, job) as channel:
-        while tails := _ask(channel, request):
+        while tails := ask_tails(channel, request):
             sys.stdout.buffer.write(b"".join(tail.data for tail in tails.files))
             sys.stdout.buffer.flush()
             problems = [tail.problem for tail in tails.files if tail.problem]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Final
+from typing import Literal
 
 from kuntur.classad import ClassAd
 from kuntur.cli.ad_files import stream_ads
@@ -30,7 +30,7 @@ COMMAND = Command(
 )
 
 _HIGHEST_ID = 2**31 - 1
-_SETTINGS: Final = (
+_SETTINGS: tuple[tuple[str, Literal["factor", "usage", "begin", "last", "floor", "ceiling"]], ...] = (
     ("PriorityFactor", "factor"),
     ("AccumulatedUsage", "usage"),
     ("WeightedAccumulatedUsage", "usage"),

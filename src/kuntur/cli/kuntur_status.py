@@ -4,15 +4,13 @@ import time
 
 from kuntur.cli.options import Arguments, Command, UsageError
 from kuntur.cli.output.table import harmless
+from kuntur.cli.pool_figures import jobs_by_user, machine_figures, totals
 from kuntur.client.connection import connect
 from kuntur.client.personal import is_users_own, running_master
 from kuntur.client.session import Session
 from kuntur.config import Config, load_config
 from kuntur.protocol.admin import MasterFacts
-from kuntur.protocol.jobs import Selection
 from kuntur.protocol.message import Refusal
-from kuntur.protocol.status import QueryStatus
-from kuntur.queue.job import ACTIVE, HELD, IDLE
 
 COMMAND = Command(
     "kuntur status",
@@ -64,17 +62,8 @@ def _show_daemons(config: Config, facts: MasterFacts) -> None:
 
 
 def _show_work(session: Session) -> None:
-    cores = busy = 0
-    for slot in session.ads(QueryStatus("slot", projection=["Cpus", "State", "PartitionableSlot"])):
-        count = slot["Cpus"] if isinstance(slot.get("Cpus"), int) else 0
-        assert isinstance(count, int)
-        cores += count
-        busy += count * (slot.get("State") in ("Claimed", "Preempting") and not slot.get("PartitionableSlot"))
-    groups = list(session.groups(Selection(access_point="*"), []))
-    running, idle, held = (
-        sum(group.counts[status] for group in groups for status in statuses) for statuses in (ACTIVE, [IDLE], [HELD])
-    )
-    print(f"Cores: {busy} of {cores} in use\nJobs: {running} running, {idle} idle, {held} held")
+    figures = totals(machine_figures(session), jobs_by_user(session))
+    print("Cores: {busy} of {cores} in use\nJobs: {running} running, {idle} idle, {held} held".format(**figures))
 
 
 def main() -> int:

@@ -9,7 +9,7 @@ from kuntur.manager.post import Post
 from kuntur.protocol.access import AccessHello, Delivered, Undeliverable
 from kuntur.protocol.link import Link
 from kuntur.protocol.message import Message
-from kuntur.queue.outbox import LogEvents
+from kuntur.queue.outbox import SITE, LogEvents
 
 _log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class AccessSession:
         if parcel is None:
             return
         self._post.failed(trouble.serial, trouble.reason)
-        if isinstance(parcel, LogEvents) and not self._engine.fault:
+        if isinstance(parcel, LogEvents) and parcel.owner != SITE and not self._engine.fault:
             pool.errands.hold_unlogged(parcel, trouble.reason, trouble.errno)
             self._engine.wake()
 

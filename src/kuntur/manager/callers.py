@@ -39,7 +39,12 @@ def expression_of(text: str) -> Expr | None:
 async def parse_ahead(ads: list[WireAd]) -> None:
     """Long expressions are parsed in a thread, which leaves the loop its turns. The parser then remembers them."""
     if expression_length(ads) > _LONG_EXPRESSIONS:
-        await asyncio.to_thread(lambda: [check_values(ad) for ad in ads])
+        await asyncio.to_thread(_check_all, ads)
+
+
+def _check_all(ads: list[WireAd]) -> None:
+    for ad in ads:
+        check_values(ad)
 
 
 def selector_of(manager: Manager, caller: Caller, selection: Selection) -> Selector:

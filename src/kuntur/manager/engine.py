@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from kuntur.config import Config
+from kuntur.daemon.mail import Alerts
 from kuntur.pool.core import Pool
 from kuntur.pool.orders import Order
 from kuntur.protocol.message import Refusal
@@ -50,6 +51,9 @@ class Engine:
         self._woken = asyncio.Event()
         self._waiting: list[asyncio.Future[None]] = []
         self._watching: set[asyncio.Future[None]] = set()
+        self._alerts = Alerts()
+        self.mark = time.time_ns()
+        """Changes at each commit."""
         self.fault = ""
         """Why the store cannot be written. Meanwhile the core shows what is stored, and nothing may change it."""
         self._load()
@@ -114,6 +118,7 @@ class Engine:
                 self._waiting += waiting
                 await self._sit_out(error)
                 return
+            self.mark += 1
             _release(self._watching)
         send()
         _release(waiting)
@@ -122,6 +127,7 @@ class Engine:
         """The core is ahead of the store. Go back to what is stored, and wait until the store takes writes again."""
         _log.error("The store cannot be written, so no job starts and none is accepted: %s", error)
         self.fault = str(error)
+        self._alerts.send(self._config(), "the store is full", str(self.refusal()))
         for waiter in self._waiting:
             if not waiter.done():
                 waiter.set_exception(self.refusal())

@@ -11,6 +11,7 @@ import time
 from typing import Protocol
 
 from kuntur.config import Config
+from kuntur.daemon.mail import Alerts
 from kuntur.errors import KunturError
 from kuntur.master.logfiles import open_log
 from kuntur.master.roles import Role
@@ -46,6 +47,7 @@ class Child:
         self.trouble = ""
         self._last_trouble = ""
         self._parent = parent
+        self._alerts = Alerts()
         self._is_wanted = False
         self._stop_mode = ""
         self._process: asyncio.subprocess.Process | None = None
@@ -138,6 +140,8 @@ class Child:
         pause = min(0.025 * (2 ** min(self.failures - 1, 30) - 1), ceiling)
         _log.error("The %s %s. It starts again in %.2f s. %s", self.role.name, ending, pause, self.trouble)
         self.trouble = self.trouble or f"It {ending}."
+        story = f"The {self.role.name} {ending}, and its master starts it again. {self.trouble}\nSee {self.facts().log}"
+        self._alerts.send(self._parent.config, f"the {self.role.name} has died", story)
         self._enter("waiting")
         self._is_due.clear()
         with contextlib.suppress(TimeoutError):

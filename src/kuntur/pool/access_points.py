@@ -14,6 +14,7 @@ class AccessPoint:
         self.files_at = files_at
         self.domain = config.string("UID_DOMAIN")
         self.wants_every_departure = wants_every_departure
+        self.has_site_log = bool(config.get("EVENT_LOG"))
         try:
             self.rules = SiteRules(name, config)
         except KunturError as error:

@@ -40,6 +40,7 @@ class Pool:
         self.queue = Queue(snapshot, now, self._withdraw)
         self.admission = Admission(self.queue, snapshot.clusters)
         self.access_points = AccessPoints(self.records("access_point"))
+        self.queue.has_site_log = lambda name: self.access_points[name].has_site_log
         self.scheduler = Scheduler(config, self.records("scheduler"), now)
         for name, access_point in self.access_points.items():
             self.scheduler.limit_running(name, access_point.rules.most_running)
@@ -49,7 +50,7 @@ class Pool:
         self.actions = Actions(self.queue, self.dispatch, self.access_points)
         self.errands = Errands(self.queue, self.actions, self.records("removal"))
         self._steward = Steward(self.queue, self.scheduler, self.dispatch, self.actions, self.access_points)
-        self._steward.interval = config.number("PERIODIC_EXPR_INTERVAL")
+        self._read_config(config)
         self.windows = self._steward.windows
         self._local_workers: dict[str, Worker] = {}
         self._next_local_look = 0.0
@@ -66,9 +67,13 @@ class Pool:
         return self._records[kind]
 
     def reconfigure(self, config: Config, now: float) -> None:
-        self._steward.interval = config.number("PERIODIC_EXPR_INTERVAL")
+        self._read_config(config)
         self._black_holes.reconfigure(config)
         self.scheduler.reconfigure(config, now)
+
+    def _read_config(self, config: Config) -> None:
+        self._steward.interval = config.number("PERIODIC_EXPR_INTERVAL")
+        self.queue.mailroom.most_an_hour = config.integer("MAIL_MAX_PER_HOUR")
 
     def _withdraw(self, job: Job) -> None:
         if job.cluster.takes_slots:

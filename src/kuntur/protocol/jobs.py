@@ -166,3 +166,14 @@ class AwaitJobs(Request[Counts]):
     counts: list[int] = []
     seconds: float = 20.0
     """How long to wait at most. The manager may answer sooner."""
+
+
+class Changed(Message):
+    mark: int
+
+
+class AwaitChange(Request[Changed]):
+    """Answered once anything has been committed since the reply that had this `mark`, or after a while."""
+
+    needs = "READ"
+    mark: int = 0

@@ -104,6 +104,7 @@ _OWN_STEP = (
     ("public_input_files PublicInputFiles", "list", "PublicInputFiles", "More inputs, sent like the others."),
     ("cron_window CronWindow deferral_window DeferralWindow", "expression", "DeferralWindow", "How late it may start."),
     ("cron_prep_time CronPrepTime deferral_prep_time DeferralPrepTime", "expression", "DeferralPrepTime", "Lead time."),
+    ("notification JobNotification", "string", "JobNotification", "When to send mail."),
 )
 
 _PLAIN = (
@@ -160,10 +161,11 @@ _PLAIN = (
     ("encrypt_input_files", "string", "EncryptInputFiles", "Inputs to encrypt on the way."),
     ("encrypt_output_files", "string", "EncryptOutputFiles", "Outputs to encrypt on the way."),
     ("want_io_proxy", "boolean", "WantIOProxy", "Let the job use condor_chirp."),
+    ("notify_user", "string", "NotifyUser", "Where mail goes."),
+    ("email_attributes", "list", "EmailAttributes", "Attributes to put in mail."),
 )
 
 _OWN_STEP_WITHOUT_EFFECT = (
-    ("notification JobNotification", "string", "JobNotification", "When to send mail."),
     ("stream_input StreamIn", "boolean", "StreamIn", "Send standard input as it is read."),
     ("copy_to_spool CopyToSpool", "boolean", "", "Keep a copy of the program from the time of submission."),
     ("rendezvousdir rendezvous_dir rendezvousdirectory", "path", "", "A folder for authentication over NFS."),
@@ -176,8 +178,6 @@ _OWN_STEP_WITHOUT_EFFECT = (
 )
 
 _PLAIN_WITHOUT_EFFECT = (
-    ("notify_user", "string", "NotifyUser", "Where mail goes."),
-    ("email_attributes", "list", "EmailAttributes", "Attributes to put in mail."),
     ("next_job_start_delay", "expression", "NextJobStartDelay", "Seconds to pause after this job starts."),
     ("keep_claim_idle", "expression", "KeepClaimIdle", "Seconds to keep the slot for a next job."),
     ("match_list_length", "integer", "LastMatchListLength", "How many past matches the ad lists."),

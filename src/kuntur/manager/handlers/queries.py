@@ -8,7 +8,9 @@ from kuntur.manager.callers import access_point_named, is_super_user, selector_o
 from kuntur.manager.manager import Manager, handles
 from kuntur.protocol.jobs import (
     AdPage,
+    AwaitChange,
     AwaitJobs,
+    Changed,
     Counts,
     DescribeQueue,
     JobGroup,
@@ -96,3 +98,10 @@ async def await_jobs(manager: Manager, caller: Caller, request: AwaitJobs) -> Co
         await manager.engine.committed()
         await manager.post.written(manager.post.owed_to(caller.user), 1.0)
     return Counts(counts)
+
+
+@handles(AwaitChange)
+async def await_change(manager: Manager, caller: Caller, request: AwaitChange) -> Changed:
+    if request.mark == manager.engine.mark:
+        await manager.engine.next_change(_LONGEST_WAIT)
+    return Changed(manager.engine.mark)

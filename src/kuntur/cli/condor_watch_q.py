@@ -1,0 +1,150 @@
+"""condor_watch_q: follow batches of jobs as they run."""
+
+import os
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from kuntur.classad import ClassAd
+from kuntur.cli.options import Arguments, Command, Option, UsageError
+from kuntur.cli.output.table import harmless
+from kuntur.cli.watching import changes
+from kuntur.client.connection import connect
+from kuntur.client.session import Session
+from kuntur.config import load_config
+from kuntur.protocol.jobs import Selection
+from kuntur.queue.job import ACTIVE, HELD, IDLE
+
+COMMAND = Command(
+    "condor_watch_q",
+    "Follow batches of jobs as they run. It wakes when the queue changes, and does not poll.",
+    "[options]",
+    [
+        Option("u|sers", "Follow these users' jobs. By default your own", "USER..."),
+        Option("cl|usters", "Follow these clusters", "ID..."),
+        Option("f|iles", "Follow the jobs that have these event logs", "LOG..."),
+        Option("b|atches", "Follow the jobs that have these batch names", "NAME..."),
+        Option("g|roupby", "A row for each batch, log or cluster. By default batch", "KEY"),
+        Option("e|xit", "End when all, any or none are active, done, idle or held", "GROUPER,STATUS[,CODE]"),
+        Option("no-refresh", "Print each view below the last"),
+        Option("no-table", "Leave out the table"),
+        Option("no-summary", "Leave out the totals"),
+        Option("no-updated-at", "Leave out the time"),
+        Option("sche|dd", "Use the queue of this access point", "NAME"),
+        Option("col|lector", "Ask the pool whose manager is at this address", "HOST[:PORT]"),
+    ],
+    "condor_watch_q -clusters 40 -exit all,done -exit any,held,1",
+    refused="larger-than",
+    ineffective="ab|breviate color no-color progress no-progress row-progress no-row-progress refresh table summary",
+)
+
+_ATTRIBUTES = ["Owner", "JobBatchName", "UserLog", "DAGManNodesLog", "TotalSubmitProcs"]
+_COLUMNS = ("DONE", "RUN", "IDLE", "HOLD")
+_STATUSES = {"active": ("RUN", "IDLE", "HOLD"), "done": ("DONE",), "idle": ("IDLE",), "held": ("HOLD",)}
+_GROUPERS: dict[str, Callable[[int, int], bool]] = {
+    "all": lambda count, total: count == total,
+    "any": lambda count, _: count > 0,
+    "none": lambda count, _: count == 0,
+}
+
+
+class _Followed:
+    """A cluster, which stays in view after its jobs have left the queue."""
+
+    def __init__(self, id: int, ad: ClassAd) -> None:
+        self.size = ad.integer("TotalSubmitProcs")
+        self.keys = {"batch": ad.string("JobBatchName") or f"ID: {id}", "log": ad.string("UserLog"), "cluster": str(id)}
+        self.counts: Counter[str] = Counter()
+
+
+def _values(arguments: Arguments, flag: str) -> set[str]:
+    return {value for given in arguments.every(flag) for value in given.values}
+
+
+def _is_wanted(arguments: Arguments, cluster: int, ad: ClassAd) -> bool:
+    logs = {os.path.realpath(log) for name in ("UserLog", "DAGManNodesLog") if (log := ad.string(name))}
+    return (
+        ad.string("Owner") in _values(arguments, "users")
+        or str(cluster) in _values(arguments, "clusters")
+        or ad.string("JobBatchName") in _values(arguments, "batches")
+        or not logs.isdisjoint(map(os.path.realpath, _values(arguments, "files")))
+    )
+
+
+def _look(session: Session, arguments: Arguments, followed: dict[int, _Followed]) -> None:
+    is_own = not arguments.every("users", "clusters", "files", "batches")
+    for cluster in followed.values():
+        cluster.counts.clear()
+    for group in session.groups(Selection(mine=is_own, access_point=arguments.value("schedd") or ""), _ATTRIBUTES):
+        ad = ClassAd.from_wire(group.ad)
+        if is_own or _is_wanted(arguments, group.cluster, ad):
+            counts = followed.setdefault(group.cluster, _Followed(group.cluster, ad)).counts
+            counts.update(
+                RUN=sum(group.counts[each] for each in ACTIVE), IDLE=group.counts[IDLE], HOLD=group.counts[HELD]
+            )
+    for cluster in followed.values():
+        cluster.counts["DONE"] = max(0, cluster.size - cluster.counts.total())
+
+
+def _added(clusters: Iterable[_Followed]) -> Counter[str]:
+    return sum((cluster.counts for cluster in clusters), Counter())
+
+
+def _view(arguments: Arguments, followed: dict[int, _Followed], key: str) -> str:
+    batches: dict[str, dict[int, _Followed]] = {}
+    for id, cluster in followed.items():
+        batches.setdefault(harmless(cluster.keys[key]), {})[id] = cluster
+    width = max(map(len, [key, *batches]))
+    table = [f"{key.upper():<{width}}" + "".join(f"{column:>7}" for column in (*_COLUMNS, "TOTAL")) + "  JOB_IDS"]
+    for name, clusters in batches.items():
+        counts = _added(clusters.values())
+        cells = "".join(f"{count or '-':>7}" for count in (*(counts[column] for column in _COLUMNS), counts.total()))
+        ids = dict.fromkeys([f"{min(clusters)}.0", f"{max(clusters)}.{clusters[max(clusters)].size - 1}"])
+        table.append(f"{name:<{width}}{cells}  {' ... '.join(ids)}")
+    counts = _added(followed.values())
+    states = zip(_COLUMNS, ("completed", "running", "idle", "held"), strict=True)
+    parts = {
+        "no-table": "\n".join(table),
+        "no-summary": f"Total: {counts.total()} jobs; "
+        + ", ".join(f"{counts[c]} {word}" for c, word in states if counts[c]),
+        "no-updated-at": f"Updated at {time.strftime('%F %T')}",
+    }
+    return "".join(f"{text}\n\n" for flag, text in parts.items() if flag not in arguments)
+
+
+def _exit_conditions(arguments: Arguments) -> list[tuple[str, str, int]]:
+    conditions = []
+    for given in arguments.every("exit"):
+        grouper, status, code = [*given.values[0].lower().split(","), "0", "0"][:3]
+        if grouper not in _GROUPERS or status not in _STATUSES or not code.isdecimal():
+            raise UsageError(f"-exit takes all, any or none; then {', '.join(_STATUSES)}; then a code: all,done,0")
+        conditions.append((grouper, status, int(code)))
+    return conditions
+
+
+def _watch(arguments: Arguments) -> int:
+    key, conditions = (arguments.value("groupby") or "batch").lower(), _exit_conditions(arguments)
+    if arguments.words or key not in ("batch", "log", "cluster"):
+        raise UsageError("Choose jobs with -users, -clusters, -files or -batches; -groupby batch, log or cluster.")
+    session = Session(connect(load_config(), arguments.value("collector"), arguments.value("schedd")))
+    clear = "\x1b[H\x1b[J" if sys.stdout.isatty() and "no-refresh" not in arguments else ""
+    followed: dict[int, _Followed] = {}
+    shown = None
+    for _ in changes(session):
+        _look(session, arguments, followed)
+        if not followed:
+            print("No jobs found, exiting...")
+            break
+        if shown != (shown := {id: dict(cluster.counts) for id, cluster in followed.items()}):
+            print(clear + _view(arguments, followed, key), end="", flush=True)
+        counts = _added(followed.values())
+        for grouper, status, code in conditions:
+            if _GROUPERS[grouper](sum(counts[column] for column in _STATUSES[status]), counts.total()):
+                print(f'Exiting with code {code} because of condition "{grouper} {status}" at {time.strftime("%F %T")}')
+                return code
+    return 0
+
+
+def main() -> int:
+    return COMMAND.run(_watch)
