@@ -53,7 +53,7 @@ def _installation(config: Config) -> Iterator[str]:
 
 
 def _config(config: Config) -> Iterator[str]:
-    yield from map(str, check_config(config))
+    yield from map(str, check_config(config, counts_accepted=True))
     if config.string("CONDOR_ADMIN") and not os.access(config.path("MAIL"), os.X_OK):
         yield f"CONDOR_ADMIN gets no mail, as {config.path('MAIL')} cannot be run. Install a mailer, or set MAIL."
 
