@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 
 from kuntur.classad import quote
@@ -51,6 +52,8 @@ def _action(arguments: Arguments) -> int:
         return 0
     for given in arguments.every("debug", "submitmethod"):
         warn(f"-{given.name} has no effect in Kuntur.")
+    # A large DAG is millions of objects, and none is garbage. They are not worth sweeping at exit either.
+    gc.disable()
     options, config = run_options(arguments, arguments.words), load_config("DAGMAN")
     dag = launch.prepare(options, config, _extra(arguments), "update_submit" in arguments, warn)
     if number := rescue.start_file(options, config_of(dag, options, config))[1]:
@@ -65,6 +68,7 @@ def _action(arguments: Arguments) -> int:
         cluster = launch.submit(options, config, Session(connect(config)), warn)
         print(f"Submitting job(s).\n1 job(s) submitted to cluster {cluster}.")
     print(_RULE)
+    gc.freeze()
     return 0
 
 

@@ -10,7 +10,7 @@ from itertools import count
 from kuntur.config import Config
 from kuntur.dag.model import JOIN, SUBDAG, Dag, Mistake, Node
 from kuntur.dag.nodejobs import describe, node_macros, placed
-from kuntur.dag.options import Options, config_file_of, config_of
+from kuntur.dag.options import Options, config_file_of, config_of, variables_of
 from kuntur.dag.reader import MAX_DEPTH, read_dag
 from kuntur.dag.shape import cycle_finding
 from kuntur.errors import Finding, InputError, KunturError
@@ -52,7 +52,7 @@ class Review:
         self.errors: list[Finding] = []
         self.warnings: list[Finding] = []
         self._pool_config = config
-        self._process = this_process()
+        self._owner, _, self._environ, self._now = this_process()
         self._seen: set[object] = set()
         self._judged = 0
         self._open: list[str] = []
@@ -60,6 +60,9 @@ class Review:
     def judge(self, dag: Dag, options: Options) -> None:
         self.errors += errors_of(dag)
         self.warnings += dag.warnings
+        if not (dag.nodes or dag.mistakes):
+            self.warnings.append(Finding(options.dags[0], 0, "It has no nodes.", "Add a line: JOB NAME SUBMIT_FILE"))
+        self._environ |= variables_of(dag, options)
         config = config_of(dag, options, self._pool_config)
         if path := config_file_of(dag, options, self._pool_config):
             from kuntur.config.check import check_config
@@ -68,7 +71,8 @@ class Review:
         self._open.append(os.path.realpath(options.dags[0]))
         for node in dag.nodes:
             if node.kind != JOIN and not node.is_done:
-                self._judge_scripts(node)
+                if node.pre or node.post or node.hold:
+                    self._judge_scripts(node)
                 if not node.is_noop:
                     self._judge_source(node, options, config)
         self._open.pop()
@@ -88,7 +92,7 @@ class Review:
 
     def _judge_source(self, node: Node, options: Options, config: Config) -> None:
         """Of the nodes that share a description and the names of their VARS, the first stands for all."""
-        names = tuple(variable.name for variable in node.variables)
+        names = tuple([variable.name for variable in node.variables])
         if not self._is_new(self._open[-1], node.folder, node.inline or node.source, names):
             return
         path = os.path.join(node.folder, node.source)
@@ -109,9 +113,16 @@ class Review:
                     self._judge_description(node, path, config)
 
     def _judge_description(self, node: Node, path: str, config: Config) -> None:
-        owner, _, environ, now = self._process
         context = Context(
-            config, owner, os.getcwd(), environ, now, count(1).__next__, False, dry_run=True, only_judges=True
+            config,
+            self._owner,
+            os.getcwd(),
+            self._environ,
+            self._now,
+            count(1).__next__,
+            check_files=False,
+            dry_run=True,
+            only_judges=True,
         )
         may_change = node.pre is not None and node.inline is None
         try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
+from kuntur.classad import ParseError, parse
 from kuntur.dag.model import DotFile, StatusFile
 from kuntur.dag.properties import NO_NODE
 from kuntur.dag.scope import ALL_NODES, Scope
@@ -103,10 +104,22 @@ def _set_save_point(scope: Scope, name: str, file: str) -> None:
 def _job_attribute(scope: Scope, words: Words) -> None:
     if not (text := words.rest()):
         raise BadLine("No attribute line (key = value) provided")
-    if "=" not in text:
-        scope.dag.objections.append(scope.finding("It sets nothing.", "Write: SET_JOB_ATTR NAME = VALUE"))
+    if fault := _attribute_fault(text):
+        scope.dag.objections.append(scope.finding(fault, 'Write it like this: SET_JOB_ATTR Project = "moon"'))
     elif _takes_effect(scope, "SET_JOB_ATTR"):
         scope.dag.attributes.append(text)
+
+
+def _attribute_fault(text: str) -> str:
+    name, equals, value = text.partition("=")
+    if not (equals and name.strip().isidentifier()):
+        return "It sets no attribute."
+    try:
+        if value.strip() and "$" not in value:
+            parse(value)
+    except ParseError as error:
+        return f"The value is not an expression: {error}"
+    return ""
 
 
 def _environment(scope: Scope, words: Words) -> None:

@@ -27,6 +27,7 @@ class Gateway:
     def __init__(self, session: Session, say: Callable[[str], None]) -> None:
         self._session = session
         self._say = say
+        self._missing: set[tuple[int, int]] = set()
 
     def new_cluster(self) -> int:
         return self._patiently(self._session.new_cluster)
@@ -59,9 +60,11 @@ class Gateway:
         live = {(jobs.cluster, proc) for jobs in lists for proc in range(jobs.size) if jobs.is_live(proc)}
         found = self._endings(QueryJobs, live)
         found |= self._endings(QueryHistory, live - found.keys())
+        # With no history, a job that has just left is missing until its event is written.
+        lost, self._missing = self._missing - found.keys(), live - found.keys()
         for cluster, proc in sorted(live):
-            job = found.get((cluster, proc))
-            if job is None or job.integer("JobStatus") == REMOVED:
+            job = found.get((cluster, proc), ClassAd())
+            if (cluster, proc) in lost or job.integer("JobStatus") == REMOVED:
                 yield cluster, proc, event.ABORTED, 0
             elif job.integer("JobStatus") == COMPLETED:
                 status = -job.integer("ExitSignal") if job.boolean("ExitBySignal") else job.integer("ExitCode")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
-import re
 import shutil
 import sys
 from collections.abc import Callable, Sequence
@@ -20,10 +19,9 @@ from kuntur.dag.check import Review, Unfit, errors_of
 from kuntur.dag.journal import read_journal
 from kuntur.dag.model import SUBDAG, Dag
 from kuntur.dag.nodejobs import literal
-from kuntur.dag.options import Options, config_of
+from kuntur.dag.options import Options, config_of, variables_of
 from kuntur.dag.reader import read_dag
-from kuntur.errors import KunturError
-from kuntur.protocol.message import Refusal
+from kuntur.errors import InputError, KunturError
 from kuntur.submit.argv import join_new
 from kuntur.submit.context import Context, this_process
 from kuntur.submit.description import Description
@@ -80,9 +78,11 @@ def submit(options: Options, config: Config, session: Session, warn: Warn) -> in
     try:
         description = Description.from_file(options.file("condor.sub"))
         counts, warnings = session.submit((plan.cluster, plan.ad, plan.procs) for plan in description.clusters(context))
-    except Refusal:
+    except KunturError as error:
         # Left behind, the file would make the next try look like a second run.
         os.remove(options.file("condor.sub"))
+        if isinstance(error, InputError) and error.finding.file == options.file("condor.sub"):
+            raise KunturError(f"In the DAG's own job: {error.finding.problem} {error.finding.remedy}") from None
         raise
     for warning in (*description.findings, *warnings):
         warn(str(warning))
@@ -129,7 +129,7 @@ def submit_text(dag: Dag, options: Options, config: Config, extra: Sequence[str]
         "executable": literal(options.program or _program()),
         "arguments": _in_quotes(options.arguments()),
         "getenv": _getenv(dag, options, config),
-        "environment": _in_quotes(_assignments([*dag.set_variables, *options.set_variables])),
+        "environment": _in_quotes([f"{name}={value}" for name, value in variables_of(dag, options).items()]),
         "output": literal(options.file("lib.out")),
         "error": literal(options.file("lib.err")),
         "log": literal(options.file("dagman.log")),
@@ -168,14 +168,3 @@ def _getenv(dag: Dag, options: Options, config: Config) -> str:
     more = [*config.words("DAGMAN_MANAGER_JOB_APPEND_GETENV"), *dag.copied_variables, *options.copied_variables]
     names = " ".join(more).replace(",", " ").split()
     return "true" if options.imports_environment or "true" in map(str.lower, names) else ",".join([_COPIED, *names])
-
-
-def _assignments(lists: list[str]) -> list[str]:
-    """Semicolons part them, or the mark that a list starts with."""
-    entries = []
-    for text in lists:
-        entries += text[1:].split(text[0]) if re.match(r"[^\w\s]", text) else text.split(";")
-    entries = [entry.strip() for entry in entries if entry.strip()]
-    if bad := next((entry for entry in entries if entry.find("=") < 1), None):
-        raise KunturError(f"ENV SET and -insert_env take NAME=VALUE, not {bad!r}.")
-    return entries

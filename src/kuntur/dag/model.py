@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from kuntur.errors import Finding
@@ -102,7 +103,7 @@ class Dag:
         self.provisioner: Node | None = None
         self.splice_count = 0
         self.join_count = 0
-        self.links: list[tuple[list[Node], list[Node], str, int]] = []
+        self.links: list[tuple[Sequence[Node], Sequence[Node], str, int]] = []
         """The parents and children of each PARENT line, with its file and line."""
         self.category_limits: dict[str, int] = {}
         self.config_file = ""

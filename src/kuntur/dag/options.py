@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 
 import msgspec
 
@@ -120,6 +121,19 @@ SWITCHES = {
     "UseDagDir": ("uses_dag_folder", True),
     "import_env": ("imports_environment", True),
 }
+
+
+def variables_of(dag: Dag, options: Options) -> dict[str, str]:
+    """Those of ENV SET and -insert_env. Semicolons part them, or the mark that a list starts with."""
+    variables = {}
+    for text in (*dag.set_variables, *options.set_variables):
+        entries = text[1:].split(text[0]) if re.match(r"[^\w\s]", text) else text.split(";")
+        for entry in filter(None, map(str.strip, entries)):
+            name, equals, value = entry.partition("=")
+            if not (name and equals):
+                raise KunturError(f"ENV SET and -insert_env take NAME=VALUE, not {entry!r}.")
+            variables[name.strip()] = value
+    return variables
 
 
 def config_file_of(dag: Dag, options: Options, config: Config) -> str:

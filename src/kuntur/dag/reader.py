@@ -13,11 +13,11 @@ from kuntur.dag.directives import DIRECTIVES
 from kuntur.dag.forms import FORMS
 from kuntur.dag.model import FINAL, JOB, JOIN, PROVISIONER, SERVICE, SUBDAG, Dag, Mistake
 from kuntur.dag.properties import NO_NODE, PROPERTIES, read_script
-from kuntur.dag.scope import ALL_NODES, Scope
+from kuntur.dag.scope import RESERVED, Scope
+from kuntur.dag.shortcuts import take_plain_line
 from kuntur.dag.words import BadLine, Lines, Words, unexpected
 from kuntur.errors import InputError
 
-MAX_NODES = 2_000_000
 MAX_FILES = 200_000
 MAX_DEPTH = 100
 _MAX_MISTAKES = 10_000
@@ -39,12 +39,14 @@ def read_dag(files: Sequence[str], reading: Reading) -> Dag:
     """Raises InputError only for what is no text, or is past a limit."""
     reader = _Reader(reading)
     # Nothing made here is garbage, and searching it would take a third of the time.
+    was_collecting = gc.isenabled()
     gc.disable()
     try:
         for number, file in enumerate(files):
             reader.read_top(file, f"{number}." if len(files) > 1 and reading.numbers_files else "")
     finally:
-        gc.enable()
+        if was_collecting:
+            gc.enable()
     return reader.dag
 
 
@@ -83,6 +85,8 @@ class _Reader:
         lines, malformed = Lines(text, file), list[Mistake]()
         for line in lines:
             scope.file, scope.line = file, lines.number
+            if take_plain_line(scope, line):
+                continue
             words, keyword = Words(line), ""
             try:
                 keyword = _keyword(words.take(), len(malformed))
@@ -121,7 +125,7 @@ class _Reader:
         if kind == SUBDAG and not words.take_if("EXTERNAL"):
             raise BadLine("Missing EXTERNAL keyword")
         name = words.take("Missing node name")
-        if name.upper() in ("PARENT", "CHILD", ALL_NODES):
+        if name.upper() in RESERVED:
             raise BadLine("Node name is a reserved word", "Rename it.")
         if "+" in name and not self._reading.allows_any_name:
             raise BadLine("Node name contains illegal charater", "A + marks the nodes of a splice. Rename it.")
@@ -129,9 +133,6 @@ class _Reader:
         if kind != SUBDAG and source.startswith(("{", "@=")):
             inline, words = lines.block(source)
         folder, flags = _node_flags(words, scope)
-        if len(self.dag.nodes) >= MAX_NODES:
-            problem = f"That is past the limit of {MAX_NODES:,} nodes."
-            raise InputError(scope.file, scope.line, problem, "Run parts as SUBDAG EXTERNAL.")
         try:
             node = scope.add_node(name, kind, source, folder)
         except BadLine as bad:

@@ -252,6 +252,9 @@ class Runner:
             self._steps.submit_failed(run, str(refusal), time.monotonic(), refusal.code == "not_found")
             return
         self._steps.submitted(run)
+        if known:
+            # The queue may have had it all along, and its events be lost.
+            self._audit_due = min(self._audit_due, time.monotonic() + RECHECK_SECONDS)
         self._diary.say(
             "\nWarning: ".join([f"Node {run.node.name} has {len(procs)} job(s) in cluster {cluster}.", *warnings])
         )

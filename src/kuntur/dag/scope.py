@@ -11,9 +11,11 @@ from kuntur.config.spelling import nearest
 from kuntur.dag.forms import FORMS
 from kuntur.dag.model import FINAL, JOB, JOIN, PROVISIONER, SERVICE, SUBDAG, Dag, Inline, Mistake, Node
 from kuntur.dag.words import BadLine
-from kuntur.errors import Finding
+from kuntur.errors import Finding, InputError
 
 ALL_NODES = "ALL_NODES"
+RESERVED = ("PARENT", "CHILD", ALL_NODES)
+MAX_NODES = 2_000_000
 _SUGGESTIONS = 5
 _NAMES_SEARCHED = 5000
 
@@ -32,7 +34,7 @@ class Scope:
         self.descriptions: dict[str, Inline] = {}
         self.file = ""
         self.line = 0
-        self._deferred: dict[str, list[tuple[str, int, Callable[..., None], tuple[Any, ...]]]] = defaultdict(list)
+        self.deferred: dict[str, list[tuple[str, int, Callable[..., None], tuple[Any, ...]]]] = defaultdict(list)
 
     def path(self, name: str) -> str:
         return os.path.join(self.folder, name)
@@ -47,11 +49,11 @@ class Scope:
         return Mistake(self.file, self.line, keyword, bad.reason, bad.remedy or f"Write: {FORMS[keyword]}")
 
     def defer(self, keyword: str, action: Callable[..., None], *arguments: Any) -> None:
-        self._deferred[keyword].append((self.file, self.line, action, arguments))
+        self.deferred[keyword].append((self.file, self.line, action, arguments))
 
     def close(self) -> None:
         for keyword in FORMS:
-            for file, line, action, arguments in self._deferred.pop(keyword, ()):
+            for file, line, action, arguments in self.deferred.pop(keyword, ()):
                 self.file, self.line = file, line
                 try:
                     action(*arguments)
@@ -62,8 +64,14 @@ class Scope:
                 if node.kind != SUBDAG and node.inline is None:
                     node.inline = self.descriptions.get(node.source)
 
+    def is_free(self, name: str) -> bool:
+        return name not in self.splices and name.upper() not in RESERVED
+
     def add_node(self, name: str, kind: str, source: str, folder: str) -> Node:
         dag = self.dag
+        if len(dag.nodes) >= MAX_NODES:
+            problem = f"That is past the limit of {MAX_NODES:,} nodes."
+            raise InputError(self.file, self.line, problem, "Run parts as SUBDAG EXTERNAL.")
         if (twin := dag.named.get(self.prefix + name)) or name in self.splices:
             place = f": the first is at {twin.file}, line {twin.line}" if twin else ""
             raise BadLine(f"Node {name} is already defined in the DAG", f"Give each a name of its own{place}.")

@@ -28,6 +28,8 @@ from kuntur.version import VERSION
 def run_dag(options: Options) -> int:
     """Returns the DAG's exit status."""
     signals = Signals()
+    # What is made until the run begins lives to its end.
+    gc.disable()
     cluster = os.environ.get("CONDOR_ID", "").partition(".")[0]
     dag_id, diary = int(cluster) if cluster.isdecimal() else 0, Diary(options.out_file)
     diary.say(f"** condor_dagman of Kuntur {VERSION}, job {dag_id}.0, pid {os.getpid()}: {' '.join(options.dags)}")
@@ -67,10 +69,12 @@ def _run(options: Options, dag_id: int, diary: Diary, signals: Signals) -> int:
     if began != past.began:
         records.write([began], is_durable=True)
         past.add(began)
-    gc.freeze()
     submitter = Submitter(options, pool_config, config, own, nodes_log)
     setting = Setting(options, config, dag, own, began, nodes_log, is_recovering)
-    exit_code = Runner(setting, past, records, gateway, submitter, diary, signals).run()
+    runner = Runner(setting, past, records, gateway, submitter, diary, signals)
+    gc.freeze()
+    gc.enable()
+    exit_code = runner.run()
     records.write([Finished(exit_code)], is_durable=True)
     return exit_code
 

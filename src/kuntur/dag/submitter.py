@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Callable
 
-from kuntur.classad import ClassAd, quote, unparse
+from kuntur.classad import ClassAd, unparse
 from kuntur.classad.wire import WireAd
 from kuntur.config import Config
 from kuntur.dag import board as states
@@ -86,7 +86,7 @@ def _inherited(own: ClassAd, config: Config) -> list[str]:
     lines = []
     for attribute, command in commands.items():
         if (value := own.string(attribute)).strip():
-            lines.append(f"{command} = {literal(quote(value) if command.startswith('batch') else value)}")
+            lines.append(f"{command} = {literal(value)}")
     prefix, is_subdag = config.string("DAGMAN_INHERIT_ATTRS_PREFIX"), "DAGManJobId" in own
     for name in config.words("DAGMAN_INHERIT_ATTRS"):
         if (stored := own.get(prefix + name if is_subdag else name)) is not None:
