@@ -28,7 +28,7 @@ cat > initial/checks <<CHECKS
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin TEST_CGROUP_VERSION=2 ACCEPTANCE_PATIENCE=180 PYTHONDONTWRITEBYTECODE=1
 cd $project
 top=/sys/fs/cgroup
-tests="$pytest -q --tb=short -p no:cacheprovider --disable-plugin-autoload tests/keeper"
+tests="$pytest -q --tb=short --color=no -p no:cacheprovider --disable-plugin-autoload tests/keeper"
 few="named_after or hard_limit"
 enter() { mkdir -p \$top/\$1 && echo \$\$ > \$top/\$1/cgroup.procs; }
 set -e

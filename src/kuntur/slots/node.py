@@ -162,7 +162,7 @@ class Node:
     def disk_measured(self, id: int, kilobytes: int, now: float) -> None:
         run = self.active.get(id)
         if run and run.status.phase == "running":
-            run.status.usage["DiskUsage"] = max(kilobytes, usage.amount(run, "DiskUsage"))
+            usage.record_disk(run, kilobytes)
             if self.rules.enforces_disk and run.claim and kilobytes > (limit := run.claim.resources.get("Disk", 0)):
                 self._lifecycle.stop(run, reasons.out_of_disk(self._lifecycle.place(run), limit, kilobytes), now)
 

@@ -19,6 +19,11 @@ def record(run: Run, measured: Measurement, now: float) -> None:
         status.usage["CpusUsage"] = round((user + system) / seconds, 3)
 
 
+def record_disk(run: Run, kilobytes: int) -> None:
+    """It never falls below what was submitted, which stands for the job's input."""
+    run.status.usage["DiskUsage"] = max(kilobytes, amount(run, "DiskUsage"), run.ad.integer("DiskUsage"))
+
+
 def amount(run: Run, name: str) -> int | float:
     value = run.status.usage.get(name, 0)
     return value if isinstance(value, int | float) else 0

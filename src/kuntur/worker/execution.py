@@ -17,7 +17,7 @@ from kuntur.errors import KunturError
 from kuntur.protocol.link import Link
 from kuntur.protocol.message import Message
 from kuntur.protocol.work import Accepted, Ended, Executing, Paused, Progress, Start
-from kuntur.slots import reasons
+from kuntur.slots import reasons, usage
 from kuntur.slots.machine import Machine
 from kuntur.slots.node import Node
 from kuntur.slots.outcome import Outcome
@@ -165,7 +165,7 @@ class Execution:
         placement = self.placements[run.id]
         size = sandbox.quick_size(placement.order.scratch)
         if size:
-            run.status.usage["DiskUsage"] = max(size, run.ad.integer("DiskUsage"))
+            usage.record_disk(run, size)
         if size is not None and not placement.order.uses_transfer:
             self._replace_task(run, None)
             return False
@@ -270,12 +270,12 @@ class Execution:
         measured: WireAd = {}
         refusal = None
         if not is_measured and (size := (await sandbox.sizes([scratch])).get(scratch)):
-            measured["DiskUsage"] = max(size, run.ad.integer("DiskUsage"))
+            usage.record_disk(run, size)
         try:
             if placement.order.uses_transfer and status.outcome:
                 is_exit = status.occasion == "exit"
                 occasion = plan.occasion_of_exit(status.outcome.exit_code) if is_exit else status.occasion
-                measured |= await self._courier.send_outputs(plan, status.manifest, occasion)
+                measured = await self._courier.send_outputs(plan, status.manifest, occasion)
         except TransferFailed as failure:
             refusal = _refusal(failure)
         with self._turn() as now:

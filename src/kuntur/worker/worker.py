@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 import os
 import secrets
 import time
@@ -180,7 +181,7 @@ class Worker:
 
     def _sense(self, now: float) -> None:
         loads = (run.shown.get("CondorLoadAvg", 0.0) for run in self.node.active.values())
-        load = sum(load for load in loads if isinstance(load, float))
+        load = math.fsum(load for load in loads if isinstance(load, float))
         devices = self.daemon.config.words("CONSOLE_DEVICES")
         self._sensed_at, self.board.sensors = now, sensors.read(devices, load, len(self.node.machine.slots), now)
 
