@@ -7,6 +7,7 @@ import pytest
 from harness.files import in_new_folder, outcome, running_pool, sandboxed
 from harness.pool import USER_B, until
 from harness.steps import open_gate, written
+from inside.daemons import daemon_of
 
 pytestmark = [pytest.mark.pool, pytest.mark.root]
 
@@ -127,7 +128,7 @@ def test_a_delayed_update_does_not_wait_for_an_absent_manager_and_arrives_later(
     )
     job = sandboxed(site, f"{script}; pause")
     written(site, "ready")
-    (manager,) = (pid for pid in site.processes() if b"kuntur.manager" in command_of(pid))
+    manager = daemon_of(site, "kuntur.manager")
     os.kill(manager, signal.SIGSTOP)
     try:
         site.write("go", "")
@@ -136,14 +137,6 @@ def test_a_delayed_update_does_not_wait_for_an_absent_manager_and_arrives_later(
         os.kill(manager, signal.SIGKILL)
     until(lambda: site.run("condor_q", job, "-af", "ChirpN", check=False).stdout == "7\n", "the update")
     open_gate(site)
-
-
-def command_of(pid):
-    try:
-        with open(f"/proc/{pid}/cmdline", "rb") as file:
-            return file.read()
-    except OSError:
-        return b""
 
 
 def test_the_nodes_of_a_parallel_job_share_a_spool_folder_that_leaves_with_the_job(site):

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from harness.files import in_new_folder
 from harness.namespaces import Network
 from harness.pool import IDLE, RUNNING, until
 from harness.steps import alive, slots_show, written
+from inside.daemons import daemon_of
 
 pytestmark = [pytest.mark.pool, pytest.mark.root]
 
@@ -152,7 +154,7 @@ def test_a_node_without_the_program_ends_the_job_and_says_so(cm, build):
 def test_when_a_worker_is_cut_off_every_rank_stops_and_the_whole_job_runs_again(network, cm, build):
     build("ranks")
     script = f"[ -e {cm.work}/again ] && exit; echo $PPID > {cm.work}/pid.$RANK; exec sleep 100"
-    job = submit(cm, script, "machine_count = 4\njob_lease_duration = 5\n+JobLeaseDuration = 5")
+    job = submit(cm, script, "machine_count = 4\n+JobLeaseDuration = 5")
     pids = [written(cm, f"pid.{rank}") for rank in range(4)]
     assert cm.queued(job, "JobStatus") == [RUNNING]
     lost = network.machines[2]
@@ -165,6 +167,19 @@ def test_when_a_worker_is_cut_off_every_rank_stops_and_the_whole_job_runs_again(
         lost.plug_in()
     assert ended(cm, job) == ["0"]
     assert [code for code in cm.events("log") if code in (1, 4, 5)] == [1, 4, 1, 5]
+    assert not list(Path("/dev/shm").glob("vader_segment.w[12].*"))
+
+
+@pytest.mark.parametrize("build", ["mpich"], indirect=True)
+def test_a_program_outlasts_a_crash_of_the_manager_and_the_workers(network, cm, build):
+    build("ranks")
+    job = submit(cm, f"echo >> {cm.work}/up.$RANK; until [ -e {cm.work}/gate ]; do sleep 0.1; done")
+    written(cm, "up.3")
+    for machine in network.machines:
+        os.kill(daemon_of(machine, "kuntur.manager" if machine is cm else "kuntur.worker"), signal.SIGKILL)
+    cm.write("gate", "")
+    assert ended(cm, job) == ["0"]
+    assert [cm.read(f"up.{rank}") for rank in range(4)] == ["\n"] * 4
 
 
 def test_outside_a_job_mpirun_says_where_it_belongs():

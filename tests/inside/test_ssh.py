@@ -9,6 +9,7 @@ import shutil
 import socket
 import struct
 import subprocess
+import sys
 import termios
 import time
 from pathlib import Path
@@ -17,6 +18,7 @@ import pytest
 from harness.files import in_new_folder, running_pool
 from harness.pool import RUNNING, SUSPENDED, USER_A, account, free_port, until
 from harness.steps import alive, gated, open_gate, written
+from worker.test_containers import build_image
 
 pytestmark = [
     pytest.mark.pool,
@@ -44,7 +46,7 @@ def site(running):
 
 def entered(site, *commands, first=""):
     job = gated(site, "should_transfer_files = YES", *commands, first=first)
-    site.run("condor_ssh_to_job", "-auto-retry", job, "true")
+    site.run("condor_ssh_to_job", "-auto-retry", "-ssh", "true", job)  # It only waits.
     return job
 
 
@@ -143,6 +145,41 @@ def test_ports_are_forwarded_both_ways_and_only_on_loopback(site):
                 assert served.recv(5) == b"there"
     wide = ["-oExitOnForwardFailure=yes", "-R", f"0.0.0.0:{far}:127.0.0.1:{near}"]
     assert "forwarding failed" in site.run("condor_ssh_to_job", job, *wide, "true", check=False).stderr
+
+
+def test_an_x11_client_in_the_job_reaches_the_users_display(site):
+    # The first bytes of the X protocol, with the cookie of the authority file.
+    client = """
+        import os, socket
+        cookie = open(os.environ["XAUTHORITY"], "rb").read()[-16:]
+        with socket.create_connection(("localhost", 6000 + int(float(os.environ["DISPLAY"].split(":")[1])))) as x:
+            x.sendall(b"B\\0\\0\\x0b\\0\\0\\0\\x12\\0\\x10\\0\\0MIT-MAGIC-COOKIE-1\\0\\0" + cookie)
+            print(x.recv(9).decode())
+    """
+    job, command = entered(site), f"{sys.executable} {site.write('client.py', client)}"
+    with socket.create_server(("127.0.0.1", 0)) as display:
+        display.settimeout(30)
+        argv = ["env", f"DISPLAY=127.0.0.1:{display.getsockname()[1] - 6000}", "condor_ssh_to_job", "-X", job, command]
+        with started(site, *argv, stdout=subprocess.PIPE) as ssh, display.accept()[0] as connection:
+            assert b"MIT-MAGIC-COOKIE-1" in connection.recv(99)
+            connection.sendall(b"drawn")
+            assert ssh.stdout.readline() == b"drawn\n"
+
+
+def test_a_slot_user_with_no_account_and_a_local_job_are_reached_too(site):
+    stranger = entered(site, "+RunAsOwner = false")
+    said = site.out("condor_ssh_to_job", stranger, "-tt", "id -u; condor_chirp get_job_attr_delayed ClusterId").split()
+    assert (int(said[0]) > 60000, said[1]) == (True, stranger)
+    local = gated(site, "universe = local")
+    assert site.out("condor_ssh_to_job", "-auto-retry", local, "pwd") == str(site.work)
+
+
+@pytest.mark.skipif(not shutil.which("apptainer"), reason="apptainer (conda-forge) is not on PATH")
+def test_the_shell_of_a_container_job_is_in_its_image(site):
+    job = entered(
+        site, f"container_image = {build_image(site)}", "transfer_container = false", first="echo up > up; sleep 99"
+    )
+    assert site.lines("condor_ssh_to_job", job, "cat /etc/whose up") == ["the image's", "up"]
 
 
 def test_a_refusal_names_its_cause(site):

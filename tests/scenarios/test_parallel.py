@@ -1,6 +1,5 @@
 """Parallel jobs."""
 
-
 from harness.pool import IDLE, RUNNING, until
 from harness.steps import DEDICATED, slots, static, submit_dag
 

@@ -22,6 +22,7 @@ from kuntur.protocol.inside import Locate
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT)
 _OTHER_SIGNALS = (signal.SIGUSR1, signal.SIGUSR2)
 _LAST_WORDS_SECONDS = 2.0
+_SEGMENTS = "OMPI_MCA_btl_vader_backing_directory"
 
 
 class Node:
@@ -44,9 +45,10 @@ class Node:
         ranks = ranks or place.cpus
         threads = [name for name, value in os.environ.items() if "_THREAD" in name and value == str(place.cpus)]
         variables = dict.fromkeys(threads, str(max(1, place.cpus // ranks)))
-        self._ranks = Ranks(
-            self.folder, command, ranks, variables | {"MPIR_CVAR_CH3_INTERFACE_HOSTNAME": place.address}
-        )
+        variables["MPIR_CVAR_CH3_INTERFACE_HOSTNAME"] = place.address
+        # In /dev/shm a killed rank's segment would stay for ever, and those of two workers on one host would clash.
+        variables[_SEGMENTS] = os.environ.get(_SEGMENTS, self.folder)
+        self._ranks = Ranks(self.folder, command, ranks, variables)
         for number in (*_ENDING_SIGNALS, *_OTHER_SIGNALS):
             signal.signal(number, self._pass_on)
         return Hello(place.slot, place.address, self._machine(), self._ranks.folders, os.getsid(0) == os.getpid())

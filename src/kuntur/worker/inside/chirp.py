@@ -3,12 +3,12 @@
 import asyncio
 import logging
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from weakref import WeakKeyDictionary
 
 from kuntur.classad import UNDEFINED, unparse
 from kuntur.classad.wire import from_wire
-from kuntur.protocol.inside import AttributeText, GetAttribute, JobRequest, LogText, Reply, SetAttribute
+from kuntur.protocol.inside import AttributeText, GetAttribute, JobRequest, LogText, SetAttribute
 from kuntur.protocol.message import Done, Message, Refusal
 from kuntur.slots.run import Run
 from kuntur.transfer.plan import Plan
@@ -21,17 +21,18 @@ _DELAYED_PATIENCE = 2.0
 _log = logging.getLogger(__name__)
 
 
-async def ask_manager(worker: "Worker", run: Run, request: JobRequest[Reply]) -> Reply:
+async def ask_manager(worker: "Worker", run: Run, request: JobRequest[Any]) -> Message:
     link, start = worker.execution.link, worker.execution.starts.get(run.id)
     if link is None or start is None:
         raise Refusal("The job's worker cannot reach the manager.", "unavailable")
     request.attempt, request.ticket = start.attempt, start.ticket
     try:
-        return await link.ask(request)
+        reply: Message = await link.ask(request)
     except Refusal as refusal:
         if refusal.code == "unavailable" and isinstance(request, LogText):  # A second try could log it twice.
             raise Refusal(f"The line may not have been logged. {refusal}") from None
         raise
+    return reply
 
 
 class _Delayed:

@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import Any
 
 import asyncssh
+from asyncssh import constants
 
 from kuntur.worker.inside.lobby import Lobby
 
@@ -21,7 +22,7 @@ Session = asyncssh.SSHServerProcess[bytes]
 _COPY_BYTES = 2**16
 _RLIMIT_LOCKS = 10
 """Its soft value marks the processes of one attempt."""
-_KEYS = ("VINTR", "VQUIT", "VERASE", "VKILL", "VEOF", "VSUSP", "VWERASE")
+_KEYS = ("VINTR", "VQUIT", "VERASE", "VKILL", "VEOF", "VSUSP")
 _NO_KEY = 255
 _IUTF8 = 0o40000
 
@@ -125,9 +126,9 @@ def _resize(master: int, session: Session) -> None:
 def _set_keys(terminal: int, modes: Mapping[int, int]) -> None:
     settings = termios.tcgetattr(terminal)
     for name in _KEYS:
-        if (key := modes.get(getattr(asyncssh, f"PTY_{name}"), _NO_KEY)) < _NO_KEY:
+        if (key := modes.get(getattr(constants, f"PTY_{name}"), _NO_KEY)) < _NO_KEY:
             settings[-1][getattr(termios, name)] = bytes([key])
-    if modes.get(asyncssh.PTY_IUTF8):
+    if modes.get(constants.PTY_IUTF8):
         settings[0] |= _IUTF8
     termios.tcsetattr(terminal, termios.TCSANOW, settings)
 

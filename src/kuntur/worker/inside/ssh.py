@@ -5,7 +5,7 @@ import os
 import sys
 import tempfile
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -59,14 +59,16 @@ def _admit(worker: "Worker", attempt: int) -> tuple[Run, ClassAd]:
 def _prepare(worker: "Worker", placement: Placement, run: Run, slot: ClassAd, shells: str) -> tuple[Launch, Lobby]:
     """The server has the job's account and confinement. Only what it starts has the job's variables and container."""
     execution, scratch = worker.execution, placement.order.scratch
+    image = ""
     try:
         launch = execution.launch_of(run)
         shell = Launch(path="/bin/sh", argv=["/bin/sh"], environment=launch["environment"], cwd=launch["cwd"])
         if run.claim:
-            execution.containers.enclose(shell, placement.order, ClassAd({"Cmd": "/bin/sh"}, run.ad), slot)
+            job = ClassAd({"Cmd": "/bin/sh", "TransferExecutable": False}, run.ad)
+            image = execution.containers.enclose(shell, placement.order, job, slot)
     except CannotRun as refusal:
         raise Refusal(refusal.reason) from None
-    choices = shells.split(",") if len(shell["argv"]) == 1 else None
+    choices = None if image else shells.split(",")
     if run.claim and execution.settings.wrapper:
         wrap(shell, execution.settings.wrapper)
     is_interactive = run.ad.boolean("InteractiveJob")
@@ -88,11 +90,11 @@ async def _start(worker: "Worker", run: Run, launch: Launch) -> Stream:
     with (
         tempfile.TemporaryDirectory(prefix="ssh.", dir=worker.daemon.config.path("RUN")) as folder,
         socket_path(folder, "socket") as path,
+        closing(await asyncio.start_unix_server(lambda *stream: arrival.set_result(stream), path)),
     ):
-        with closing(await asyncio.start_unix_server(lambda *stream: arrival.set_result(stream), path)):
-            launch["socket"] = path.replace("/self/", f"/{os.getpid()}/")
-            ending = worker.custody.start_inside(run.id, launch)
-            await asyncio.wait([arrival, ending], return_when=asyncio.FIRST_COMPLETED)
+        launch["socket"] = path.replace("/self/", f"/{os.getpid()}/")
+        either: list[asyncio.Future[Any]] = [arrival, worker.custody.start_inside(run.id, launch)]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
     if not arrival.done():
         raise Refusal("The job ended before an ssh server could start in it.", "unavailable")
     return arrival.result()

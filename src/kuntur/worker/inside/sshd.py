@@ -7,6 +7,7 @@ import asyncio
 import os
 import socket
 import tempfile
+import traceback
 from functools import partial
 
 import asyncssh
@@ -19,7 +20,17 @@ from kuntur.worker.inside.shell import run_shell
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
+class _Files(asyncssh.SFTPServer):
+    def exit(self) -> None:
+        """Without a status, OpenSSH's scp takes a copy for failed."""
+        self.channel.exit(0)
+
+
 class _Server(asyncssh.SSHServer):
+    def connection_lost(self, exc: Exception | None) -> None:
+        if exc and not isinstance(exc, (asyncssh.ConnectionLost, ConnectionError)):
+            traceback.print_exception(exc)
+
     def begin_auth(self, username: str) -> bool:
         return False
 
@@ -43,8 +54,7 @@ async def _serve(channel: socket.socket, lobby: Lobby) -> None:
         server_factory=_Server,
         server_host_keys=[asyncssh.generate_private_key("ssh-ed25519")],
         process_factory=partial(run_shell, lobby, authority),
-        sftp_factory=True,
-        allow_scp=True,
+        sftp_factory=_Files,
         x11_forwarding=True,
         x11_auth_path=authority,
         encoding=None,
