@@ -94,3 +94,8 @@ def test_a_repeat_clears_away_what_a_killed_delivery_left(iwd):
         delivery.take(iter(records))
         delivery.commit()
     assert set(os.listdir(iwd)) == {"results", "shortcut", *map(str, range(40))}
+
+
+def test_remaps_are_read_in_one_pass_however_long_and_with_their_escapes():
+    text = "x" * 1_000_000 + r"; a\=b = c\;d=e ;; f=g"
+    assert job_files(ClassAd({"TransferOutputRemaps": text})).remaps == {b"a=b": b"c;d=e", b"f": b"g"}

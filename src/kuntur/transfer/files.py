@@ -19,7 +19,6 @@ NULL = os.devnull.encode()
 
 _NODE_MARK = "#pArAlLeLnOdE#"
 _URL = re.compile(rb"([A-Za-z][A-Za-z0-9+.-]*)://")
-_REMAP = re.compile(rb"((?:\\[;=]|[^;=])*)=((?:\\;|[^;])*)")
 
 
 class JobFiles(msgspec.Struct, omit_defaults=True):
@@ -121,7 +120,8 @@ def _listed(text: bytes) -> list[bytes]:
 
 
 def _remaps(text: bytes) -> dict[bytes, bytes]:
-    pairs = ([re.sub(rb"\\([;=])", rb"\1", side).strip() for side in pair] for pair in _REMAP.findall(text))
+    halves = (re.split(rb"(?<!\\)=", entry, maxsplit=1) for entry in re.split(rb"(?<!\\);", text))
+    pairs = ([re.sub(rb"\\([;=])", rb"\1", side).strip() for side in pair] for pair in halves if len(pair) == 2)
     return {os.path.normpath(name): place for name, place in pairs if name and place}
 
 
