@@ -36,6 +36,11 @@ def expression_of(text: str) -> Expr | None:
         raise Refusal(f"The constraint is not a valid expression: {error}") from None
 
 
+async def expression_apart(text: str) -> Expr | None:
+    """A long one is parsed in a thread."""
+    return await asyncio.to_thread(expression_of, text) if len(text) > _LONG_EXPRESSIONS else expression_of(text)
+
+
 async def parse_ahead(ads: list[WireAd]) -> None:
     """Long expressions are parsed in a thread, which leaves the loop its turns. The parser then remembers them."""
     if expression_length(ads) > _LONG_EXPRESSIONS:
@@ -47,7 +52,8 @@ def _check_all(ads: list[WireAd]) -> None:
         check_values(ad)
 
 
-def selector_of(manager: Manager, caller: Caller, selection: Selection) -> Selector:
+async def selector_of(manager: Manager, caller: Caller, selection: Selection) -> Selector:
+    constraint = await expression_apart(selection.constraint)
     at, only_owner = selection.access_point, caller.user
     if at != "*":
         access_point = access_point_named(manager, caller, at)
@@ -55,7 +61,7 @@ def selector_of(manager: Manager, caller: Caller, selection: Selection) -> Selec
         only_owner = "" if is_super_user(caller, access_point) else only_owner
     if caller.is_administrator or not selection.mine:
         only_owner = ""
-    return Selector(selection.ids, selection.owners, expression_of(selection.constraint), only_owner, at)
+    return Selector(selection.ids, selection.owners, constraint, only_owner, at)
 
 
 def is_super_user(caller: Caller, access_point: AccessPoint) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from kuntur.classad import ClassAd, is_true
 from kuntur.classad.meter import METER
 from kuntur.classad.wire import WireAd
-from kuntur.manager.callers import expression_of, selector_of
+from kuntur.manager.callers import expression_apart, selector_of
 from kuntur.manager.manager import Manager, handles
 from kuntur.protocol.jobs import AdPage, QueryHistory
 from kuntur.protocol.message import Caller
@@ -19,7 +19,7 @@ _PAGE_ROWS = 200
 
 @handles(QueryHistory)
 async def query_history(manager: Manager, caller: Caller, request: QueryHistory) -> AdPage:
-    selector, since = selector_of(manager, caller, request.selection), expression_of(request.since)
+    selector, since = await selector_of(manager, caller, request.selection), await expression_apart(request.since)
     after = request.cursor[0] if request.cursor else None
     # The scan must pass the job that `since` names, whoever it belongs to.
     narrowing = selector if since is None else Selector()

@@ -29,10 +29,14 @@ _LONGEST_WAIT = 20.0
 _WAIT_BETWEEN_COUNTS = 0.01
 
 
+async def _scan(manager: Manager, caller: Caller, request: QueryJobs | SummariseJobs) -> Scan:
+    selector = await selector_of(manager, caller, request.selection)
+    return Scan(manager.pool.queue, selector, request.cursor, time.time())
+
+
 @handles(QueryJobs)
 async def query_jobs(manager: Manager, caller: Caller, request: QueryJobs) -> AdPage:
-    now = time.time()
-    scan = Scan(manager.pool.queue, selector_of(manager, caller, request.selection), request.cursor, now)
+    scan = await _scan(manager, caller, request)
     names = request.projection
     ads: list[WireAd] = []
     for cluster, jobs in scan.runs(_WHOLE_AD_COST if names is None else _PROJECTING_COST):
@@ -43,7 +47,7 @@ async def query_jobs(manager: Manager, caller: Caller, request: QueryJobs) -> Ad
 
 @handles(SummariseJobs)
 async def summarise_jobs(manager: Manager, caller: Caller, request: SummariseJobs) -> Summary:
-    scan = Scan(manager.pool.queue, selector_of(manager, caller, request.selection), request.cursor, time.time())
+    scan = await _scan(manager, caller, request)
     groups = [
         group
         for cluster, jobs in scan.runs(1, _PROJECTING_COST)

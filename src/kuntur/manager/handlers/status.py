@@ -8,7 +8,7 @@ from itertools import islice
 from kuntur.classad import ClassAd, is_true
 from kuntur.classad.meter import METER
 from kuntur.classad.wire import WireAd
-from kuntur.manager.callers import expression_of
+from kuntur.manager.callers import expression_apart
 from kuntur.manager.manager import Manager, handles
 from kuntur.protocol.jobs import AdPage
 from kuntur.protocol.message import Caller
@@ -22,7 +22,7 @@ _PAGE_ADS = 200
 
 @handles(QueryStatus)
 async def query_status(manager: Manager, caller: Caller, request: QueryStatus) -> AdPage:
-    now, constraint = time.time(), expression_of(request.constraint)
+    constraint, now = await expression_apart(request.constraint), time.time()
     sources = _sources(manager, request, now)
     found: list[WireAd] = []
     first, skipped = (request.cursor[0], request.cursor[-1]) if request.cursor else (0, 0)

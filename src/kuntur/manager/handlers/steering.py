@@ -28,7 +28,8 @@ async def _each_job(
     trusts_all: bool = False,
     added_bytes: int = 0,
 ) -> Acted:
-    selector, cursor = selector_of(manager, caller, selection), None
+    selector, cursor = await selector_of(manager, caller, selection), None
+    manager.check_store()
     tally: Counter[str] = Counter()
     named = {(cluster, proc): "not_found" for cluster, proc in selection.ids if proc != WHOLE_CLUSTER}
     while True:
