@@ -2,6 +2,7 @@
 
 import sys
 
+import kuntur.cli.lean_msgspec  # noqa: F401
 from kuntur.cli.dag_flags import RUN_OPTIONS, in_lower_case, run_options
 from kuntur.cli.options import Arguments, Command, Option
 from kuntur.dag.start import run_dag

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 
+import kuntur.cli.lean_msgspec  # noqa: F401
 from kuntur.classad import quote
 from kuntur.cli.dag_flags import RUN_OPTIONS, in_lower_case, run_options
 from kuntur.cli.options import Arguments, Command, Option

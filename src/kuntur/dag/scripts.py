@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import os
 import shutil
-import subprocess
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from kuntur.dag import board as states
 from kuntur.dag.board import Board, Run
 from kuntur.dag.joblist import REMOVED
 from kuntur.dag.model import PRE, Script
+
+if TYPE_CHECKING:
+    import subprocess
 
 _CANNOT_START = 127
 _TAIL_BYTES, _TAIL_LINES = 1024, 8
@@ -82,6 +83,10 @@ class Scripts:
 
     def start(self, run: Run, kind: str) -> Ended | None:
         """Returns its end if it cannot start."""
+        # Most DAGs have no script, and these would slow their start.
+        import subprocess
+        import tempfile
+
         script = run.node.script(kind)
         assert script
         argv = command_line(run, kind, script, self._board, self._dag_id)
