@@ -92,7 +92,7 @@ def encode(field: Field, counted: bool, has_types: bool = True) -> bytes:
 
 
 def _source(value: WireValue) -> str:
-    if isinstance(value, str):
-        # Line breaks and backslashes travel as they are.
+    # Line breaks and backslashes travel as they are, but a quote at the end of a line would end the string.
+    if isinstance(value, str) and '"\n' not in value and '"\r' not in value:
         return '"' + value.replace('"', '\\"') + '"'
     return value[0] if isinstance(value, tuple) else unparse(value)

@@ -18,6 +18,7 @@ from kuntur.cedar.seats import SEATS, Seats
 from kuntur.cedar.visit import Visit
 from kuntur.config import Config
 from kuntur.daemon import Daemon
+from kuntur.master.home import manager_account
 from kuntur.protocol.addresses import LOOPBACK
 from kuntur.protocol.frames import socket_path
 from kuntur.protocol.gateway import GATEWAY_SOCKET
@@ -54,12 +55,14 @@ def _import_languages() -> None:
 
 @contextlib.contextmanager
 def _hatch(daemon: Daemon) -> Iterator[socket.socket]:
-    """Where the manager, which has an account of its own, passes connections in."""
+    """Where the manager passes connections in. Anyone else could keep a copy of one, and take it over."""
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as hatch:
         with socket_path(daemon.config.path("RUN"), GATEWAY_SOCKET) as path:
             withdraw([path])
             hatch.bind(path)
-            os.chmod(path, 0o666 if daemon.is_shared else 0o600)
+            os.chmod(path, 0o600)
+            if daemon.is_shared and daemon.setup.manager_at:
+                os.chown(path, manager_account(daemon.config).uid, -1)
         yield hatch
 
 
@@ -94,18 +97,9 @@ class _Gateway:
             self._start(connection)
 
     def take_over(self, hatch: socket.socket) -> None:
-        """Anyone can write to the hatch, but only the manager can have accepted a connection at its port."""
-        manager_at = self._daemon.setup.manager_at
         for descriptor in socket.recv_fds(hatch, 1, 1)[1]:
-            if not stat.S_ISSOCK(os.fstat(descriptor).st_mode):
-                os.close(descriptor)
-                continue
             with socket.socket(fileno=descriptor) as connection:
-                is_tcp = connection.proto == socket.IPPROTO_TCP
-                if manager_at and is_tcp and connection.getsockname()[1] == manager_at[1]:
-                    self._start(connection)
-                else:
-                    _log.warning("Refused a connection that did not come from the manager's port.")
+                self._start(connection)
 
     def _start(self, connection: socket.socket) -> None:
         if (seat := self._seat()) is None:
