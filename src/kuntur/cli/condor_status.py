@@ -78,7 +78,7 @@ def _subject(arguments: Arguments) -> str:
 def _view(arguments: Arguments, subject: str) -> str:
     styles = arguments.every("state", "server")
     if subject in _KINDS:
-        return "any" if subject == "collector" else subject
+        return subject
     return styles[-1].name if styles else "slots" if subject == "avail" else subject
 
 

@@ -64,7 +64,7 @@ class Totals:
         ad: WireAd = {"MyType": "Summary", **_named("", self._ordinary), **_named("Scheduler", self._schedulers)}
         del ad["SchedulerSuspended"]
         if facts:
-            ad |= _named("Allusers", facts.counts_of_all)
+            ad |= {"ErrorCode": 0, **_named("Allusers", facts.counts_of_all)}
         if facts and is_mine and not facts.is_administrator:
             ad |= {"MyName": facts.caller.partition("@")[0], **_named("My", facts.counts_of_caller)}
         return Record(ad)

@@ -9,6 +9,7 @@ from kuntur.cli.output.table import Column, Renderer, Table
 _SHOW = JOB_RENDERERS | SLOT_RENDERERS
 _TEXT = Renderer(lambda value, _: value if isinstance(value, str) else "")
 _LEAST_NAME, _LEAST_MACHINE = 12, 7
+_COLLECTOR_COUNTS = ("RunningJobs", "  IdleJobs", "HostsTotal")
 # What the columns other than Name and Machine take, in the tables that give way to a narrow terminal.
 _FIXED_WIDTHS = {"slots": 61, "server": 65, "claimed": 63, "state": 70, "schedd": 35, "submitters": 35}
 
@@ -99,6 +100,11 @@ def _job_counts(prefix: str) -> list[Column]:
     return [_at_least(15, "Name"), _at_least(12, "Machine"), *counts]
 
 
+def _collector() -> list[Column]:
+    counts = [_number(heading.strip(), heading, f"%{len(heading)}d") for heading in _COLLECTOR_COUNTS]
+    return [_at_least(4, "Name"), _at_least(18, "Machine"), *counts]
+
+
 def _any() -> list[Column]:
     types = [_fixed(f'{name} ?: "None"', name, -18) for name in ("MyType", "TargetType")]
     return [*types, _fixed("Name", "Name", -41, missing="?")]
@@ -111,6 +117,7 @@ _VIEWS: dict[str, Callable[[], list[Column]]] = {
     "gpus": _gpus,
     "schedd": lambda: _job_counts("Total"),
     "submitters": lambda: _job_counts(""),
+    "collector": _collector,
     "any": _any,
 }
 
