@@ -8,12 +8,15 @@ import re
 
 import pytest
 from harness.callers import access_hello, calls, linked, token_of
+from harness.dashboard import Visitor
 from harness.machine import MANAGER_ONLY, Machine
 from msgspec import inspect
 
 from kuntur.manager import handlers
 from kuntur.manager.manager import HANDLERS
+from kuntur.manager.web.site import ROUTES
 from kuntur.protocol.admin import ListMachines, MasterRequest, Ping
+from kuntur.protocol.dashboard import OpenDashboard
 from kuntur.protocol.jobs import ActOnJobs, DescribeQueue, Selection
 from kuntur.protocol.message import Caller, Refusal
 from kuntur.protocol.work import WorkerHello
@@ -33,7 +36,8 @@ def descendants(kind):
     return [each for child in kind.__subclasses__() for each in descendants(child) or [child]]
 
 
-REQUESTS = sorted({*HANDLERS, *descendants(MasterRequest), ListMachines, Ping}, key=lambda kind: kind.__name__)
+AT_THE_PORT = {*descendants(MasterRequest), ListMachines, OpenDashboard, Ping}
+REQUESTS = sorted({*HANDLERS, *AT_THE_PORT}, key=lambda kind: kind.__name__)
 
 # A request that is in none of these rows is for administrators alone. ChangeSetting is judged again by the master.
 OPEN_TO = {
@@ -41,9 +45,9 @@ OPEN_TO = {
     "readers": """
         AwaitJobs DescribeMaster DescribeQueue ListMachines ListTenants QueryHistory QueryJobs QueryStatus SummariseJobs
         ExplainJob ExplainMachine PreviewMultipliers QueryAccounting QueryResources QueryUsage
-        AwaitChange ChangeSetting ListSettings QueryMachines
+        AwaitChange ChangeSetting ListSettings OpenDashboard QueryMachines
     """,
-    "writers": "ActOnJobs EditJobs RequestChannel RequestSpoolPass ReserveCluster Submit",
+    "writers": "ActOnJobs EditJobs PeekAtOutput RequestChannel RequestSpoolPass ReserveCluster Submit",
     "daemons": "AwaitNotes CheckSpoolTicket CheckTicket GetAttribute LogText PostNote SetAttribute",
 }
 ADMINISTRATOR = "anyone readers writers administrators"
@@ -62,6 +66,16 @@ CALLS = {
     "expired": "anyone",
     "revoked": "anyone",
     "another pool's": "",
+}
+# Each route of the dashboard and the metrics: who it is open to, and a request for it.
+PAGES = {
+    "/metrics": ("readers", "/metrics", None),
+    "/dashboard": ("the public", "/dashboard", None),
+    "/dashboard/{name:[a-z.]*}": ("the public", "/dashboard/app.js", None),
+    "/dashboard/view/{name}": ("readers", "/dashboard/view/pool", None),
+    "/dashboard/act": ("writers", "/dashboard/act", {"action": "hold", "selection": {"access_point": "*"}}),
+    "/dashboard/sign-in": ("nobody without a link", "/dashboard/sign-in", {"code": ""}),
+    "/dashboard/sign-out": ("the public", "/dashboard/sign-out", {}),
 }
 LINKS = {
     "owner": "worker access local master",
@@ -165,6 +179,19 @@ def test_a_call_is_let_in_only_from_those_it_is_open_to(machine, tokens, caller)
     let_in = {type(each).__name__ for each in samples() if is_let_in(outcome_of(connection.call, each))}
     connection.close()
     assert let_in == expected(CALLS[caller])
+
+
+@pytest.mark.parametrize("caller", CALLS)
+def test_a_page_is_served_only_to_those_it_is_open_to(machine, tokens, caller):
+    assert set(PAGES) == {path for _, path, _ in ROUTES}
+    visitor, connection = Visitor(machine), calls(machine, tokens[caller])
+    if not isinstance(link := outcome_of(connection.call, OpenDashboard()), Refusal):
+        visitor.sign_in(link.url)
+    connection.close()
+    visitor.headers |= {"Authorization": f"Bearer {tokens[caller].token}"} if tokens[caller] else {}
+    for audience, path, body in PAGES.values():
+        is_open = audience in ("the public", *CALLS[caller].split())
+        assert visitor.fetch(path, body).status in ((200,) if is_open else (401, 403)), path
 
 
 @pytest.mark.parametrize("caller", CALLS)

@@ -6,9 +6,10 @@ from contextlib import closing, suppress
 
 from kuntur.access.uplink import Uplink
 from kuntur.protocol.access import RequestChannel
-from kuntur.protocol.files import OpenChannel
-from kuntur.protocol.frames import frame
-from kuntur.protocol.message import Caller, Done, Packed, Refusal, pack, unpack
+from kuntur.protocol.dashboard import PEEK_BYTES, PeekAtOutput
+from kuntur.protocol.files import OpenChannel, ReadTails, Tails
+from kuntur.protocol.frames import HEADER_BYTES, body_length, frame, unframe
+from kuntur.protocol.message import Caller, Done, Packed, Refusal, pack, reply_to, unpack
 from kuntur.transfer.line import Line
 
 _DIAL_SECONDS = 30
@@ -37,6 +38,19 @@ class Channels:
             finally:
                 for copy in copies:
                     copy.cancel()
+
+    async def peek(self, request: PeekAtOutput, caller: Caller) -> Tails:
+        """Read a job's output once, for the manager's dashboard."""
+        worker = await self._summon(OpenChannel(request.cluster, request.proc, "tail", node=request.node), caller)
+        read = ReadTails(True, True, [], [], PEEK_BYTES)
+        with closing(worker.writer):
+            try:
+                async with asyncio.timeout(_DIAL_SECONDS):
+                    worker.writer.write(frame(pack(read)))
+                    length = body_length(await worker.reader.readexactly(HEADER_BYTES))
+                    return reply_to(read, unframe(await worker.reader.readexactly(length)))
+            except (OSError, EOFError):
+                raise Refusal(f"The worker of job {request.cluster}.{request.proc} sent no output.") from None
 
     def arrive(self, secret: str, worker: Line) -> bool:
         """Whether a user was waiting for this connection, and now has it. A secret serves once."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
@@ -14,13 +14,22 @@ from kuntur.dag.core import Workflow
 from kuntur.dag.gateway import Gateway
 from kuntur.dag.logs import Diary
 from kuntur.dag.model import HOLD, Dag
+from kuntur.dag.outline import Sketch
 from kuntur.dag.rescue import write_whole
 from kuntur.dag.rules import LIMIT_ATTRIBUTES
 from kuntur.errors import KunturError
+from kuntur.protocol.dashboard import DAG_OUTLINE, DAG_PROGRESS
 
 _SECONDS = 1.0
 _LIMITS_SECONDS = 5.0
 _COST_FACTOR = 20
+
+
+def _pause_after(report: Callable[[], None]) -> float:
+    """The reports of a large DAG take long to make, and must not crowd out its nodes."""
+    began = time.process_time()
+    report()
+    return max(_SECONDS, _COST_FACTOR * (time.process_time() - began))
 
 
 class Publisher:
@@ -39,16 +48,15 @@ class Publisher:
         rules = workflow.steps.rules
         self._unsent: WireAd = {name: getattr(rules, field) for name, field in LIMIT_ATTRIBUTES.items()}
         self._unsent |= {name: own.string(name) for name in ("JobBatchName", "JobBatchId")}
+        self._sketch = Sketch(workflow.board.runs)
+        self._unsent[DAG_OUTLINE] = self._sketch.outline()
 
     def publish(self, now: float, is_recovering: bool = False) -> None:
         board = self._workflow.board
         if now >= self._due and self._shown != board.changes:
-            self._show(is_recovering)
-            self._due = now + _SECONDS
+            self._due = now + _pause_after(lambda: self._show(is_recovering))
         if now >= self._files_due:
-            self._write_files(now)
-            # The files of a large DAG take long to write, and must not crowd out its nodes.
-            self._files_due = now + max(_SECONDS, _COST_FACTOR * (time.monotonic() - now))
+            self._files_due = now + _pause_after(lambda: self._write_files(now))
         if now >= self._limits_due and self._id:
             self._limits_due = now + _LIMITS_SECONDS
             self._take_limits(self._gateway.job(self._id, list(LIMIT_ATTRIBUTES)))
@@ -78,6 +86,7 @@ class Publisher:
         self._shown = -1 if is_recovering else board.changes
         self._diary.progress(board)
         attributes = self._unsent | snapshots.job_attributes(board)
+        attributes[DAG_PROGRESS] = self._sketch.progress()
         attributes["DAG_NodesHoldrun"] = self._workflow.steps.scripts[HOLD].running
         attributes |= {"DAG_InRecovery": int(is_recovering), "DAG_AdUpdateTime": int(time.time())}
         if self._id:

@@ -1,13 +1,13 @@
-"""The manager's one port. Daemons open links on it, and commands make calls, all over TLS and with a token."""
+"""The manager's one port. Daemons open links on it, commands make calls, and browsers and Prometheus look on."""
 
 import asyncio
+import hashlib
 import logging
 import math
 import resource
 import socket
 import ssl
 import time
-from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
@@ -19,8 +19,12 @@ from kuntur.manager.authority import KnownCaller
 from kuntur.manager.doorway import IDLE_SECONDS, Doorway
 from kuntur.manager.machines import Machines
 from kuntur.manager.membership import LEVEL_OF_ROLE, Answer, Membership
+from kuntur.manager.reception import Reception, refuse
+from kuntur.manager.rest.routes import api_routes
+from kuntur.manager.web.site import Site
 from kuntur.protocol.addresses import CALL_PATH, LINK_PATH, VERSION_HEADER
 from kuntur.protocol.admin import ListMachines, MachineNames, MasterRequest, Permission, Ping
+from kuntur.protocol.dashboard import OpenDashboard
 from kuntur.protocol.frames import HEADER_BYTES, frame, unframe
 from kuntur.protocol.jobs import ReserveCluster, Submit
 from kuntur.protocol.link import MAX_BATCH_BYTES, Link, Peer, respond
@@ -30,8 +34,7 @@ from kuntur.security import tls
 from kuntur.security.certificates import server_certificate
 from kuntur.security.claims import ACCESS_NAME, MANAGER_NAME, OWN
 from kuntur.security.policy import LEVELS
-from kuntur.security.rules import ANONYMOUS, Party
-from kuntur.security.tokens import BadToken, verify
+from kuntur.security.rules import Party
 
 import_aiohttp()
 from aiohttp import web  # noqa: E402
@@ -42,7 +45,6 @@ if TYPE_CHECKING:
     from kuntur.manager.manager import Manager
 
 MAX_LINKS = 30_000
-MAX_CALLS_PER_CALLER = 32
 MAX_READER_BYTES = 2**20
 """The longest request from a caller who may not write."""
 
@@ -56,34 +58,38 @@ async def serve(daemon: Daemon, manager: "Manager") -> AsyncIterator[None]:
     """Keep the port open."""
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    port = _Port(daemon, manager)
+    listener = socket.socket(fileno=daemon.setup.listener)
+    listener.set_inheritable(False)
+    reception = Reception(daemon, manager.authority)
+    site = Site(manager, reception, listener.getsockname()[1])
+    port = _Port(daemon, manager, reception, site)
     application = web.Application(client_max_size=MAX_MESSAGE_BYTES)
     application.add_routes([web.get(LINK_PATH + "/{role}", port.link), web.post(CALL_PATH, port.call)])
+    application.add_routes(site.routes())
+    application.add_routes(api_routes(manager, reception, port.answer))
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.2, auto_decompress=False)
     await runner.setup()
     assert runner.server
-    listener = socket.socket(fileno=daemon.setup.listener)
-    listener.set_inheritable(False)
-    port.doorway = Doorway(daemon, listener, port.tls, runner.server)
-    admitting = asyncio.create_task(port.doorway.admit())
+    reception.doorway = Doorway(daemon, listener, port.tls, runner.server)
+    tasks = [asyncio.create_task(work) for work in (reception.doorway.admit(), site.observer.keep_samples())]
     try:
         yield
     finally:
-        admitting.cancel()
+        for task in tasks:
+            task.cancel()
         await port.close_links()
         await runner.cleanup()
 
 
 class _Port:
-    doorway: Doorway
-
-    def __init__(self, daemon: Daemon, manager: "Manager") -> None:
+    def __init__(self, daemon: Daemon, manager: "Manager", reception: Reception, site: Site) -> None:
         self._daemon = daemon
         self._manager = manager
+        self._reception = reception
+        self._site = site
         self._authority = manager.authority
         self._machines = Machines(daemon)
         self._reviews: dict[Link, asyncio.Event] = {}
-        self._calls: Counter[tuple[str, str]] = Counter()
         self._renewal: asyncio.TimerHandle | None = None
         self.tls = tls.server_context()
         self.tls.sni_callback = self._choose_certificate
@@ -96,44 +102,36 @@ class _Port:
         if role not in LEVEL_OF_ROLE:
             raise web.HTTPNotFound(text="This version of Kuntur has no such role.")
         if party.claims is None:
-            raise _refuse(self._authority.policy.refusal(party, LEVEL_OF_ROLE[role]))
+            raise refuse(self._authority.policy.refusal(party, LEVEL_OF_ROLE[role]))
         member = Membership(role, party, self._authority, self._dispatch)
         if refusal := member.refusal():
-            raise _refuse(refusal)
+            raise refuse(refusal)
         if len(self._reviews) >= MAX_LINKS:
             raise web.HTTPServiceUnavailable(text=f"The manager has {MAX_LINKS} links, which is its limit.")
         websocket = web.WebSocketResponse(heartbeat=HEARTBEAT_SECONDS, max_msg_size=MAX_BATCH_BYTES, compress=False)
         await websocket.prepare(request)
-        self.doorway.let_stay(request.transport)
-        token = "" if party.claims.kind == OWN else party.claims.id
-        peer = Peer(party.identity, "worker" if role == "local" else role, party.place.addresses[0], token)
+        self._reception.doorway.let_stay(request.transport)
+        peer = Peer(party.identity, "worker" if role == "local" else role, party.place.addresses[0])
         await self._attend(Link(WebSocketTransport(websocket), peer, member), member)
         return websocket
 
     async def call(self, request: web.Request) -> web.Response:
         party = await self._identify(request)
-        key = party.identity, party.place.addresses[0]
-        if self._calls[key] >= MAX_CALLS_PER_CALLER:
-            raise web.HTTPServiceUnavailable(text=f"You have {MAX_CALLS_PER_CALLER} calls open, which is the limit.")
         limit = MAX_READER_BYTES if self._authority.policy.refusal(party, "WRITE") else MAX_MESSAGE_BYTES
         if request.content_length is None or request.content_length > limit:
             raise web.HTTPBadRequest(text=f"A call from {party.identity} must state a length of {limit} bytes or less.")
-        self._calls[key] += 1
         try:
-            self.doorway.is_served(request.transport, True)
-            async with asyncio.timeout(IDLE_SECONDS + request.content_length / 2**17):
-                packed = unframe(await request.read())
-            is_administrator = not self._authority.policy.refusal(party, "ADMINISTRATOR")
-            caller = KnownCaller(party.identity, "", is_administrator, party=party)
-            reply = await respond(packed, lambda asked: self._dispatch(caller, asked, self._manager.answer))
-            return web.Response(body=frame(reply)[HEADER_BYTES:], content_type="application/msgpack")
+            with self._reception.serving(request, party.identity):
+                async with asyncio.timeout(IDLE_SECONDS + request.content_length / 2**17):
+                    packed = unframe(await request.read())
+                caller = self._reception.caller(party)
+                reply = await respond(packed, lambda asked: self.answer(caller, asked))
+                return web.Response(body=frame(reply)[HEADER_BYTES:], content_type="application/msgpack")
         except (Refusal, OSError) as error:
             raise web.HTTPBadRequest(text=str(error) or "The request came too slowly.") from None
-        finally:
-            self.doorway.is_served(request.transport, False)
-            self._calls[key] -= 1
-            if not self._calls[key]:
-                del self._calls[key]
+
+    async def answer(self, caller: KnownCaller, request: Request[Any]) -> Message:
+        return await self._dispatch(caller, request, self._manager.answer)
 
     async def close_links(self) -> None:
         links = list(self._reviews)
@@ -146,22 +144,16 @@ class _Port:
             raise web.HTTPBadRequest(
                 text=f"This manager speaks version {PROTOCOL_VERSION} of Kuntur's protocol, not {version!a:.20}."
             )
-        address = (request.remote or "0.0.0.0").removeprefix("::ffff:")
-        claims = None
-        if header := request.headers.get("Authorization"):
-            try:
-                claims = verify(self._authority.keys, header.removeprefix("Bearer "))
-            except BadToken as error:
-                raise _refuse(f"{ANONYMOUS} at {address} is refused. {error}") from None
-        elif not self._daemon.is_shared:
-            raise _refuse(f"{ANONYMOUS} at {address} is refused: a personal pool answers only those with a token.")
-        return Party(claims.identity if claims else ANONYMOUS, await self._authority.place(address), claims)
+        return await self._reception.identify(request)
 
     async def _dispatch(self, caller: KnownCaller, request: Request[Any], otherwise: Answer) -> Message:
         if isinstance(request, Ping):
             if request.level not in LEVELS:
                 raise Refusal(f"{request.level[:40]} is not one of the permissions {', '.join(LEVELS)}.")
             return Permission(caller.user, self._authority.verdict(caller, request.level))
+        if isinstance(request, OpenDashboard):
+            self._authority.check(caller, request.needs)
+            return self._site.link_for(caller, "" if self._site_tls else self._fingerprint)
         if isinstance(request, MasterRequest | ListMachines):
             self._authority.check(caller, request.needs)
             if isinstance(request, ListMachines):
@@ -215,7 +207,9 @@ class _Port:
         self._renew()
 
     def _renew(self) -> None:
-        tls.present(self.tls, self._certificate(MANAGER_NAME))
+        tls.present(self.tls, pem := self._certificate(MANAGER_NAME))
+        certificate = ssl.PEM_cert_to_DER_cert("".join(pem.partition(ssl.PEM_FOOTER)[:2]))
+        self._fingerprint = hashlib.sha256(certificate).hexdigest()
         if self._renewal:
             self._renewal.cancel()
         # Daily at the least, as the loop's clock stands still while a machine is suspended.
@@ -233,8 +227,3 @@ class _Port:
     def _choose_certificate(self, connection: ssl.SSLSocket | ssl.SSLObject, name: str | None, _: object) -> None:
         if self._site_tls and name != MANAGER_NAME:
             connection.context = self._site_tls
-
-
-def _refuse(reason: str) -> web.HTTPForbidden:
-    _log.warning("%s", reason)
-    return web.HTTPForbidden(text=reason)

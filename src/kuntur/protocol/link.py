@@ -55,8 +55,6 @@ class Peer(msgspec.Struct, frozen=True):
     kind: str
     """worker, access, master or manager"""
     address: str = ""
-    token: str = ""
-    """The id of its token. Empty for the daemons of the manager's own machine."""
 
 
 class Screen:
