@@ -7,6 +7,7 @@ condor_q's requests, and then kills the manager.
 """
 
 import asyncio
+import functools
 import logging
 import os
 import random
@@ -37,6 +38,7 @@ from kuntur.slots.outcome import Outcome
 
 CORES = 64
 CHURN_SECONDS = 15
+DIALS = 200
 OPEN_ENDS = 1000
 """How many ended jobs may be waiting for their replacements."""
 USAGE = {"RemoteUserCpu": 1.0, "RemoteSysCpu": 0.1, "ResidentSetSize": 9000, "ImageSize": 9000, "DiskUsage": 10}
@@ -142,11 +144,22 @@ def manager_of(pool):
     return next(child for child in psutil.Process(pool.master.pid).children() if "kuntur.manager" in child.cmdline())
 
 
+def share_one_machine():
+    """Real workers each have a core for their side of TLS. These share one, so they share contexts and take turns."""
+    trusting, serving, turns, dial = tls.client_context(), tls.server_context(), asyncio.Semaphore(DIALS), Dialer.open
+    tls.client_context, tls.server_context = lambda: trusting, lambda: serving
+    tls.trust_pool = functools.cache(tls.trust_pool)
+
+    async def dial_in_turn(*arguments):
+        async with turns:
+            return await dial(*arguments)
+
+    Dialer.open = dial_in_turn
+
+
 async def measure(pool, count, slot_ad):
     config, fleet, total = load_config(environ=pool.env), Fleet(), count * CORES
-    # Each real worker has its own; here one of each will do.
-    trusting, serving = tls.client_context(), tls.server_context()
-    tls.client_context, tls.server_context = lambda: trusting, lambda: serving
+    share_one_machine()
     workers = [PretendWorker(fleet, f"node{number}", slot_ad) for number in range(count)]
     tasks = [asyncio.create_task(Dialer("worker", lambda: config, len).stay_connected(w.converse)) for w in workers]
     print(f"{count} workers joined in {await reach(lambda: len(fleet.joined) == count, 'the workers'):.0f} s")

@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import kuntur
 from kuntur.cli.options import Arguments, Command
 from kuntur.cli.output.table import harmless
 from kuntur.cli.pool_figures import machine_figures
@@ -47,7 +46,7 @@ def _installation(config: Config) -> Iterator[str]:
     scripts, found = sysconfig.get_path("scripts"), shutil.which("condor_submit")
     if found is None or "kuntur" not in Path(found).read_text(errors="replace")[:2000]:
         yield f"The condor_submit on PATH is {found or 'missing'}, not Kuntur's. Put {scripts} first on PATH."
-    for path in () if is_users_own(config) else (sys.executable, os.path.dirname(kuntur.__file__)):
+    for path in () if is_users_own(config) else (sys.executable, os.path.dirname(__file__)):
         if closed := _closed_to_others(path):
             yield f"Other users cannot pass through {closed} to {path}. Install Kuntur where they can, such as /opt."
 

@@ -115,7 +115,7 @@ class WorkerSession:
 def deeds_for(orders: list[Order], links: dict[str, Link]) -> list[Callable[[], None]]:
     """A worker that is away is told nothing: its next hello sets things right."""
     deeds: list[Callable[[], None]] = []
-    stored, silent = defaultdict(list), []
+    stored, silent, last_shared = defaultdict(list), [], dict[Link, bytes]()
     for order in orders:
         if link := links.get(order.worker):
             if isinstance(order, ForgetOrder):
@@ -123,7 +123,11 @@ def deeds_for(orders: list[Order], links: dict[str, Link]) -> list[Callable[[], 
             elif isinstance(order, HangUpOrder):
                 silent.append(link.close)
             else:
-                deeds.append(partial(link.send_lazily, _message(order)))
+                message = _message(order)
+                if isinstance(message, work.Start):
+                    is_repeat = last_shared.get(link) is message.shared
+                    last_shared[link], message.shared = message.shared, b"" if is_repeat else message.shared
+                deeds.append(partial(link.send_lazily, message))
     return [*deeds, *(partial(link.send, work.Stored(attempts)) for link, attempts in stored.items()), *silent]
 
 

@@ -59,7 +59,7 @@ class Start(Message):
     attempt: int
     """Unique in the pool."""
     shared: bytes
-    """The cluster's ad: a WireAd in JSON. The jobs of a cluster repeat it byte for byte, so decode it once."""
+    """The cluster's ad: a WireAd in JSON, the same bytes for all its jobs. Empty if it is the last Start's."""
     own: WireAd
     claim: Claim | None
     """None for a local or scheduler universe job."""

@@ -42,6 +42,7 @@ class Session:
         self._renewal_period = _LONGEST_SILENCE
         self._renewal: asyncio.TimerHandle | None = None
         self._is_asking = False
+        self._last_shared = b""
 
     async def converse(self, link: Link) -> None:
         worker, execution = self._worker, self._execution
@@ -99,6 +100,7 @@ class Session:
                         self._dial(message)
 
     def _start(self, start: work.Start, now: float) -> None:
+        start.shared = self._last_shared = start.shared or self._last_shared
         if self._execution.starts.setdefault(start.attempt, start) is not start:
             return
         # The order may have been long on its way, so its lease counts from the last renewal, not from its arrival.
