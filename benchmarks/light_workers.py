@@ -60,7 +60,9 @@ def loop():
     session = Timed(connect(config))
     while time.monotonic() < end:
         session.call(DescribeQueue())
-        next((None for _ in session.groups(Selection(mine=True), ["Owner", "JobBatchName"]) if time.monotonic() > end), None)
+        for _ in session.groups(Selection(mine=True), ["Owner", "JobBatchName"]):
+            if time.monotonic() > end:
+                break
 
 config, waits, end = load_config(), [], time.monotonic() + float(sys.argv[1])
 threads = [threading.Thread(target=loop) for _ in range(20)]
@@ -176,9 +178,8 @@ async def measure(pool, count, slot_ad):
     manager.send_signal(signal.SIGKILL)
     seconds = await reach(lambda: not fleet.joined, "the links to close")
     seconds += await reach(lambda: len(fleet.joined) == count, "the workers to come back")
-    print(
-        f"all had come back {seconds:.0f} s after a SIGKILL; the manager has {manager_of(pool).memory_info().rss >> 20} MB"
-    )
+    megabytes = manager_of(pool).memory_info().rss >> 20
+    print(f"all had come back {seconds:.0f} s after a SIGKILL; the manager has {megabytes} MB")
     for task in tasks:
         task.cancel()
 

@@ -70,9 +70,13 @@ class Machine(Pool):
     def launch(self, config=None):
         if config is not None or not self.config_file.exists():
             self.configure(config or "")
+        self.master = self.spawn("condor_master", "-f")
+
+    def spawn(self, *argv):
+        """Start a daemon, as root."""
         with open(self.root / "master.out", "ab") as out:
-            command = [*_enter(self._holder), "condor_master", "-f"]
-            self.master = subprocess.Popen(
+            command = [*_enter(self._holder), *argv]
+            return subprocess.Popen(
                 command, env=self.env, cwd=self.root, stdin=subprocess.DEVNULL, stdout=out, stderr=out
             )
 

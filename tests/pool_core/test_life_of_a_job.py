@@ -168,3 +168,11 @@ def test_a_job_of_a_parallel_cluster_that_was_over_before_it_began_does_not_run_
     virtual.end(second, "declined")
     assert virtual.starts() == []
     assert [virtual.history()[cluster, proc]["JobStatus"] for proc in (0, 1)] == [4, 4]
+
+
+def test_a_stream_of_edits_does_not_push_the_rest_out_of_a_timeline(virtual):
+    job = virtual.job(virtual.submit())
+    virtual.core.actions.hold(job, "wait", 1, 0, virtual.now)
+    for step in range(50):
+        virtual.core.actions.edit(job, {"Step": step}, "alice", virtual.now)
+    assert [text for _, text in timeline.entries(job.ad)] == ["Submitted.", "Held: wait", "alice changed Step."]

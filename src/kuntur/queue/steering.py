@@ -57,7 +57,7 @@ def log_abort(queue: Queue, job: Job, now: float) -> None:
 
 
 def edit(queue: Queue, job: Job, attributes: WireAd, who: str, now: float) -> None:
-    timeline.note(set_attributes(queue, job, attributes, now), now, f"{who} changed {', '.join(attributes)}.")
+    timeline.note(set_attributes(queue, job, attributes, now), now, f"{who} changed {', '.join(attributes)}.", supersedes=f"{who} changed ")
 
 
 def set_attributes(queue: Queue, job: Job, attributes: WireAd, now: float) -> ClassAd:

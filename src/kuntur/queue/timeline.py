@@ -7,9 +7,13 @@ _NOTES_KEPT = 20
 _NOTE_LENGTH = 400
 
 
-def note(ad: ClassAd, at: float, text: str) -> None:
+def note(ad: ClassAd, at: float, text: str, supersedes: str = "") -> None:
+    """The last note is dropped if it starts with `supersedes`, so that a run of like ones does not crowd out others."""
+    notes = _notes(ad)
+    if supersedes and notes and notes[-1].partition(" ")[2].startswith(supersedes):
+        notes.pop()
     line = f"{int(at)} {' '.join(text.split())[:_NOTE_LENGTH]}"
-    ad[ATTRIBUTE] = "\t".join([*_notes(ad), line][-_NOTES_KEPT:])
+    ad[ATTRIBUTE] = "\t".join([*notes, line][-_NOTES_KEPT:])
 
 
 def entries(ad: ClassAd) -> list[tuple[int, str]]:
