@@ -10,10 +10,12 @@ import pytest
 from harness.callers import access_hello, calls, linked, token_of
 from harness.dashboard import Visitor
 from harness.machine import MANAGER_ONLY, Machine
+from harness.rest import Http
 from msgspec import inspect
 
 from kuntur.manager import handlers
 from kuntur.manager.manager import HANDLERS
+from kuntur.manager.rest.operations import OPERATIONS
 from kuntur.manager.web.site import ROUTES
 from kuntur.protocol.admin import ListMachines, MasterRequest, Ping
 from kuntur.protocol.dashboard import OpenDashboard
@@ -274,3 +276,16 @@ def test_an_access_points_own_rules_narrow_what_its_users_may_do(machine, tokens
     hello = access_hello("ap5", "UID_DOMAIN = example.org\nDENY_WRITE = alice@*")
     with pytest.raises(Refusal, match=r"alice@example\.org .* DENY_WRITE has the entry alice@\*"):
         as_user(machine, tokens["access"], hello, Caller("alice@example.org"), ActOnJobs("hold", Selection()))
+
+
+@pytest.mark.parametrize("caller", CALLS)
+def test_a_route_of_the_http_api_lets_in_only_those_it_is_open_to(machine, tokens, caller):
+    open_to = {
+        "readers": "GET /openapi.json, GET /jobs, GET /jobs/{id}, GET /history, GET /slots",
+        "writers": "POST /reservations, POST /jobs, POST /actions/hold, POST /actions/release, POST /actions/remove, "
+        "POST /actions/edit",
+    }
+    http = Http(machine, tokens[caller] and tokens[caller].token)
+    routes = ["GET /openapi.json", *(f"{each.method} {each.path}" for each in OPERATIONS)]
+    let_in = {route for route in routes if http.send(*route.format(id="1.0").split())[0] not in (401, 403)}
+    assert let_in == {route for who in open_to.keys() & CALLS[caller].split() for route in open_to[who].split(", ")}

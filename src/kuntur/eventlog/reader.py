@@ -9,6 +9,7 @@ import select
 from collections.abc import Iterator
 
 from kuntur.errors import InputError
+from kuntur.eventlog.event import ABORTED, HELD, RELEASED
 
 _READ_BYTES = 2**18
 _MAX_EVENT_BYTES = 2**22
@@ -52,6 +53,40 @@ class LoggedEvent:
     def notes(self) -> str:
         """The first note of a submit event, such as `DAG Node: A`."""
         return self._find(r"\A.*\n    (.*)", "LogNotes")
+
+    @property
+    def at(self) -> float | None:
+        """When it happened. An old log gives no year, and the latest one that is not in the future is taken."""
+        from datetime import datetime, timedelta
+
+        stamp = self._find(r"\A\S+ \S+ ([\d/-]+[ T]\S+)", "EventTime").replace("/", "-")
+        try:
+            if stamp[2:3] != "-":
+                return datetime.fromisoformat(stamp).timestamp()
+            tomorrow = datetime.now() + timedelta(days=1)
+            year = tomorrow.year - (stamp[:5] > f"{tomorrow:%m-%d}")
+            return datetime.fromisoformat(f"{year}-{stamp}").timestamp()
+        except ValueError:
+            return None
+
+    @property
+    def reason(self) -> str:
+        """Why the job was held, released, removed or evicted."""
+        if self.code in (HELD, RELEASED, ABORTED):
+            return self._find(r"\A.*\n\t(.*)", "HoldReason" if self.code == HELD else "Reason")
+        return self._find(r"^\tReason: (.*)", "Reason")
+
+    @property
+    def hold_code(self) -> int | None:
+        found = self._find(r"\A.*\n.*\n\tCode (\d+) Subcode", "HoldReasonCode")
+        return int(found) if found else None
+
+    @property
+    def cpu_seconds(self) -> int:
+        """What the run that this event ends has used, in user and system time together."""
+        usage = self._find(r"^\t\t(Usr .*) -  Run Remote Usage", "RunRemoteUsage")
+        spans = (map(int, span) for span in re.findall(r"(\d+) (\d+):(\d+):(\d+)", usage))
+        return sum(((days * 24 + hours) * 60 + minutes) * 60 + seconds for days, hours, minutes, seconds in spans)
 
     def _find(self, pattern: str, attribute: str) -> str:
         if self.text.startswith("<"):

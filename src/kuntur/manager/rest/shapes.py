@@ -130,7 +130,7 @@ class Variation(Strict):
 
 
 class Submission(Variation, kw_only=True):
-    """A cluster of vanilla jobs, one for each entry of `jobs`. Paths are on the access point. No macro is expanded."""
+    """A cluster of vanilla jobs, one for each entry of `jobs`. Paths are on the access point."""
 
     executable: FileName
     folder: Annotated[str, Meta(pattern="^/", description="The jobs' initial folder.")]

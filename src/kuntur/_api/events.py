@@ -1,0 +1,81 @@
+"""Following a job event log."""
+
+import math
+import os
+import time
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from kuntur._api.ads import JobId
+from kuntur.eventlog.reader import EventLogReader, LoggedEvent
+
+
+class EventCode(IntEnum):
+    """The events that Kuntur logs, with HTCondor's numbers."""
+
+    SUBMIT = 0
+    EXECUTE = 1
+    EVICTED = 4
+    TERMINATED = 5
+    IMAGE_SIZE = 6
+    GENERIC = 8
+    ABORTED = 9
+    SUSPENDED = 10
+    UNSUSPENDED = 11
+    HELD = 12
+    RELEASED = 13
+    NODE_EXECUTE = 14
+    NODE_TERMINATED = 15
+
+
+_CODES = {code.value: code for code in EventCode}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    code: int
+    """An EventCode, if it has one of that number."""
+    job: JobId
+    time: float | None
+    exit_code: int | None
+    signal: int | None
+    reason: str
+    """Why the job was held, released, removed or evicted."""
+    text: str = field(repr=False)
+    """The whole event, as it stands in the log."""
+
+
+def follow(log: str | os.PathLike[str], *, timeout: float | None = None) -> Generator[Event, None, None]:
+    """The events of a log from its start, and then each as it comes.
+
+    It ends when every job that the log has seen submitted has ended. With `timeout`, it ends after that many seconds
+    at the latest; 0 gives what is there now.
+    """
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    unfinished: set[JobId] = set()
+    has_seen_a_job = False
+    with EventLogReader(os.fspath(log)) as reader:
+        while True:
+            for event in map(_event, reader.events()):
+                if event.code == EventCode.SUBMIT:
+                    unfinished.add(event.job)
+                    has_seen_a_job = True
+                elif event.code in (EventCode.TERMINATED, EventCode.ABORTED):
+                    unfinished.discard(event.job)
+                yield event
+            if (has_seen_a_job and not unfinished) or (left := deadline - time.monotonic()) <= 0:
+                return
+            reader.wait(left)
+
+
+def _event(logged: LoggedEvent) -> Event:
+    return Event(
+        code=_CODES.get(logged.code, logged.code),
+        job=JobId(logged.cluster, logged.proc),
+        time=logged.at,
+        exit_code=logged.exit_code,
+        signal=logged.signal,
+        reason=logged.reason,
+        text=logged.text,
+    )
