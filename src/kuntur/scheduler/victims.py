@@ -13,6 +13,7 @@ from kuntur.scheduler.prospects import Resources, add_to, free_in, shortfall
 from kuntur.scheduler.ranking import as_rank
 from kuntur.scheduler.shapes import Shape
 from kuntur.scheduler.state import State
+from kuntur.slots.terms import retirement_seconds
 
 _MARGIN = 0.04
 """In slots, on each side. Without it, two users of nearly equal priority would trade the odd slot back and forth."""
@@ -145,9 +146,7 @@ class Judge:
     def _has_retired(self, ad: ClassAd, booking: Booking, now: float) -> bool:
         if self._state.policy.preempts_early:
             return True
-        job = booking.matches[0].job.ad
-        granted = ad.number("MaxJobRetirementTime", 0, job, now)
-        ends = (booking.began_at or now) + min(granted, job.number("MaxJobRetirementTime", granted, ad, now))
+        ends = (booking.began_at or now) + retirement_seconds(ad, booking.matches[0].job.ad, now)
         if ends > now:
             self.retirement_ends = min(self.retirement_ends, ends)
         return ends <= now

@@ -222,9 +222,9 @@ class Lifecycle:
 
 
 def _deferral(run: Run, now: float) -> float:
-    start_at = run.ad.number("DeferralTime", now, now=now)
-    late = int(now - start_at)
-    if late > run.ad.number("DeferralWindow", now=now) and run.status.phase != "deferred":
+    start_at = terms.seconds(run.ad, "DeferralTime", now, None, now)
+    late = int(now - min(max(start_at, 0), now))
+    if late > max(terms.seconds(run.ad, "DeferralWindow", 0.0, None, now), 0) and run.status.phase != "deferred":
         reason = f"The job missed its deferral_time by {late} seconds. Allow for that with deferral_window."
         raise CannotRun(reason, reasons.MISSED_DEFERRAL)
     return start_at

@@ -1,5 +1,6 @@
 """The terms on which a job is stopped: with which signal, and after how long."""
 
+import math
 import signal
 
 from kuntur.classad import ClassAd
@@ -7,6 +8,7 @@ from kuntur.slots.outcome import Outcome, StopMode
 from kuntur.slots.run import Status
 
 DEFAULT_VACATE_SECONDS = 600.0
+_MOST_DIGITS = 9
 _SIGNAL_OF_MODE = {"hold": "HoldKillSig", "remove": "RemoveKillSig"}
 
 
@@ -14,7 +16,8 @@ def _signal_number(job: ClassAd, attribute: str) -> int:
     value = job.evaluate(attribute)
     if isinstance(value, str):
         name = value.upper()
-        value = int(name) if name.isdecimal() else signal.Signals.__members__.get("SIG" + name.removeprefix("SIG"), 0)
+        is_number = name.isdecimal() and len(name) <= _MOST_DIGITS
+        value = int(name) if is_number else signal.Signals.__members__.get("SIG" + name.removeprefix("SIG"), 0)
     return int(value) if isinstance(value, int) and 0 < value < signal.NSIG else 0
 
 
@@ -31,16 +34,26 @@ def asks_for_checkpoint(job: ClassAd, outcome: Outcome) -> bool:
     return outcome.exit_code == job.integer("SuccessCheckpointExitCode", -1)
 
 
+def seconds(ad: ClassAd, name: str, default: float, target: ClassAd | None, now: float) -> float:
+    """NaN counts as unset, as an alarm for that time would never ring."""
+    value = ad.number(name, default, target, now)
+    return default if math.isnan(value) else value
+
+
+def retirement_seconds(slot: ClassAd, job: ClassAd, now: float) -> float:
+    """A job may waive some of what the machine grants."""
+    granted = seconds(slot, "MaxJobRetirementTime", 0.0, job, now)
+    return min(granted, seconds(job, "MaxJobRetirementTime", granted, slot, now))
+
+
 def retirement_left(slot: ClassAd, job: ClassAd, status: Status, now: float) -> float:
-    """Retirement counts from the job's start, without its time suspended. A job may waive some of it."""
-    granted = slot.number("MaxJobRetirementTime", 0.0, target=job, now=now)
-    granted = min(granted, job.number("MaxJobRetirementTime", granted, target=slot, now=now))
+    """Retirement counts from the job's start, without its time suspended."""
     paused = status.paused_seconds + (now - status.paused_at if status.paused_by else 0.0)
-    return max(granted - (now - status.began_at - paused), 0.0)
+    return max(retirement_seconds(slot, job, now) - (now - status.began_at - paused), 0.0)
 
 
 def vacate_seconds(slot: ClassAd, job: ClassAd, status: Status, now: float) -> float:
     """A job may ask for less than the machine gives, or for more out of its retirement time."""
-    granted = slot.number("MachineMaxVacateTime", DEFAULT_VACATE_SECONDS, target=job, now=now)
-    wanted = job.number("JobMaxVacateTime", job.number("KillSigTimeout", granted), target=slot, now=now)
+    granted = seconds(slot, "MachineMaxVacateTime", DEFAULT_VACATE_SECONDS, job, now)
+    wanted = seconds(job, "JobMaxVacateTime", seconds(job, "KillSigTimeout", granted, slot, now), slot, now)
     return max(min(wanted, max(granted, retirement_left(slot, job, status, now))), 0.0)
