@@ -51,7 +51,7 @@ groups:
         annotations:
           summary: Jobs wait while every core is free. Run 'kuntur why' on one.
       - alert: KunturManyJobsHeld
-        expr: kuntur_jobs{state="held"} > 100 and kuntur_jobs{state="held"} > ignoring (state) 0.25 * sum without (state) (kuntur_jobs)
+        expr: kuntur_jobs{state="held"} > 100 and ignoring (state) kuntur_jobs{state="held"} > ignoring (state) 0.25 * sum without (state) (kuntur_jobs)
         for: 30m
         labels: {severity: warning}
         annotations:

@@ -22,7 +22,7 @@ def stacked(span: str, capacity: list[float], series: list[list[float]]) -> Mark
         width=1000,
         height=230,
         margin=8,
-        margin_left=24,
+        margin_left=4,
         range=(0, top),
         max_scale=6,
         x_labels=labels,
