@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 from itertools import count
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,8 +16,11 @@ from kuntur.config import Config
 from kuntur.dag import launch, rescue
 from kuntur.dag.board import Board
 from kuntur.dag.check import Unfit, check_dag_file
+from kuntur.dag.core import Workflow
 from kuntur.dag.journal import Journal, Mark, read_journal
 from kuntur.dag.options import Options
+from kuntur.dag.publisher import Publisher
+from kuntur.dag.rules import Rules
 from kuntur.dag.submitter import Submitter
 from kuntur.errors import InputError, KunturError
 from kuntur.submit import Context, Description
@@ -129,6 +134,47 @@ def test_a_bad_submit_file_stops_the_dag_unless_a_pre_script_may_write_it(write)
 def test_a_missing_submit_file_gets_one_warning(write):
     _, warnings = prepare(Options([write("a.dag", "JOB A later.sub\nJOB B later.sub\nJOB C never.sub NOOP\n")]))
     assert [warning.partition(".sub")[0] for warning in warnings] == ["a.dag, line 1: later"]
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("MAXJOBS Large 2", "limits nothing. Did you mean large?"),
+        ("MAXJOBS other 2", "Add a line: CATEGORY NODE other"),
+        ("DOT absent/a.dot", "Create the folder absent."),
+        ("NODE_STATUS_FILE absent/status", "Create the folder absent."),
+        ("JOBSTATE_LOG absent/states", "Create the folder absent."),
+    ],
+)
+def test_a_line_that_would_do_nothing_gets_a_warning(write, line, said):
+    _, (warning,) = prepare(Options([write("a.dag", f"JOB A a NOOP\nCATEGORY A large\nMAXJOBS large 1\n{line}\n")]))
+    assert warning.startswith("a.dag, line 4: ") and said in warning
+
+
+def test_a_config_that_would_stop_the_runner_is_refused_at_submit(write):
+    write("own.config", "# Ours\nDAGMAN_MAX_JOBS_IDLE = lots\n")
+    with pytest.raises(Unfit, match=r"own.config, line 2"):
+        prepare(Options([write("a.dag", "JOB A a NOOP\nCONFIG own.config\n")]))
+    assert len(check_dag_file("a.dag", CONFIG)) == 1
+
+
+def test_a_rescue_file_counts_no_service_as_failed(read):
+    board = Board(read("JOB A a.sub\nSERVICE S s.sub\n"))
+    for run in board.runs:
+        board.fail(run)
+    rescue.write_rescue("rescue", Options(["top.dag"]), board, True)
+    assert "# Nodes that failed: 1\n#   A,<ENDLIST>\n" in Path("rescue").read_text()
+
+
+@pytest.mark.parametrize("at_start", [{}, {"DAGMan_MaxJobs": 2}])
+def test_a_throttle_that_is_edited_while_the_runner_starts_is_kept(read, at_start):
+    dag, queued = read("JOB A a.sub\n"), ClassAd({"ClusterId": 1, "DAGMan_MaxJobs": 3})
+    workflow = Workflow(dag, Rules(max_jobs=2), read_journal("absent"))
+    gateway = SimpleNamespace(job=lambda *_: queued.copy(), edit=lambda _, attributes: queued.update_wire(attributes))
+    diary = SimpleNamespace(say=print, progress=print)
+    Publisher(dag, ["top.dag"], workflow, ClassAd({"ClusterId": 1} | at_start), gateway, diary).publish(1.0)
+    assert workflow.steps.rules.max_jobs == queued.get("DAGMan_MaxJobs") == 3
+    assert queued.get("DAGMan_MaxIdle") == 0
 
 
 def test_findings_in_inline_descriptions_subdags_and_the_config_have_their_own_lines(write):

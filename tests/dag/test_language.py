@@ -133,6 +133,7 @@ def test_a_chain_may_be_deeper_than_the_stack(read):
         ("RETRY Beta many", "Invalid max retry value 'many'"),
         ("JOB Alpha b.sub", "the first is at top.dag, line 1"),
         ("JOB C c.sub # why", "A comment needs a line of its own"),
+        ("PARENT Alpha CHILD Bet # why", "A comment needs a line of its own"),
         ("JOB C {", "closing token: }"),
         ("PARNET Alpha CHILD Beta", "Did you mean PARENT?"),
         ("INCLUDE top.dag", "leads back to itself"),

@@ -8,10 +8,12 @@ import re
 from itertools import count
 
 from kuntur.config import Config
+from kuntur.config.spelling import nearest
 from kuntur.dag.model import JOIN, SUBDAG, Dag, Mistake, Node
 from kuntur.dag.nodejobs import describe, node_macros, placed
 from kuntur.dag.options import Options, config_file_of, config_of, variables_of
 from kuntur.dag.reader import MAX_DEPTH, read_dag
+from kuntur.dag.rules import rules_of
 from kuntur.dag.shape import cycle_finding
 from kuntur.errors import Finding, InputError, KunturError
 from kuntur.submit.context import Context, this_process
@@ -68,6 +70,7 @@ class Review:
             from kuntur.config.check import check_config
 
             self.warnings += [finding for finding in check_config(config) if finding.file == path]
+        self._judge_limits(dag, options, config)
         self._open.append(os.path.realpath(options.dags[0]))
         for node in dag.nodes:
             if node.kind != JOIN and not node.is_done:
@@ -76,6 +79,21 @@ class Review:
                 if not node.is_noop:
                     self._judge_source(node, options, config)
         self._open.pop()
+
+    def _judge_limits(self, dag: Dag, options: Options, config: Config) -> None:
+        try:
+            rules_of(options, config)
+        except InputError as error:
+            place = error.finding.file, error.finding.line
+            self.warnings = [finding for finding in self.warnings if (finding.file, finding.line) != place]
+            self.errors.append(error.finding)
+        used = {node.category for node in dag.nodes} - {""} if dag.category_lines else set()
+        unused = [] if dag.mistakes else [name for name in dag.category_lines if name not in used]
+        for name in unused[:_SHOWN_MISTAKES]:
+            meant = next((each for each in sorted(used) if each.lower() == name.lower()), None) or nearest(name, used)
+            remedy = f"Did you mean {meant}?" if meant else f"Add a line: CATEGORY NODE {name}"
+            problem = f"No node is in the category {name}, so this limits nothing."
+            self.warnings.append(Finding(*dag.category_lines[name], problem, remedy))
 
     def _is_new(self, *key: object) -> bool:
         is_new = key not in self._seen

@@ -28,6 +28,7 @@ def _maxjobs(scope: Scope, words: Words) -> None:
     words.end()
     if not limit:
         scope.dag.warnings.append(scope.finding(f"No node of {category} can start.", "Allow at least 1."))
+    scope.dag.category_lines[category] = scope.file, scope.line
     # Deferred, so that an outer DAG overrules its splices.
     scope.defer("MAXJOBS", scope.dag.category_limits.__setitem__, category, limit)
 
@@ -63,6 +64,7 @@ def _dot(scope: Scope, words: Words) -> None:
             raise unexpected(word)
     if _takes_effect(scope, "DOT", scope.dag.dot_file):
         scope.dag.dot_file = dot
+        _check_folder(scope, dot.path)
 
 
 def _status_file(scope: Scope, words: Words) -> None:
@@ -76,6 +78,7 @@ def _status_file(scope: Scope, words: Words) -> None:
             raise unexpected(word)
     if _takes_effect(scope, "NODE_STATUS_FILE", scope.dag.status_file):
         scope.dag.status_file = status
+        _check_folder(scope, status.path)
 
 
 def _jobstate_log(scope: Scope, words: Words) -> None:
@@ -83,6 +86,12 @@ def _jobstate_log(scope: Scope, words: Words) -> None:
     words.end()
     if _takes_effect(scope, "JOBSTATE_LOG", scope.dag.jobstate_file):
         scope.dag.jobstate_file = path
+        _check_folder(scope, path)
+
+
+def _check_folder(scope: Scope, report: str) -> None:
+    if not os.path.isdir(folder := os.path.dirname(report) or "."):
+        scope.dag.warnings.append(scope.finding(f"{report} cannot be written.", f"Create the folder {folder}."))
 
 
 def _save_point(scope: Scope, words: Words) -> None:

@@ -106,6 +106,7 @@ class Dag:
         self.links: list[tuple[Sequence[Node], Sequence[Node], str, int]] = []
         """The parents and children of each PARENT line, with its file and line."""
         self.category_limits: dict[str, int] = {}
+        self.category_lines: dict[str, tuple[str, int]] = {}
         self.config_file = ""
         self.dot_file: DotFile | None = None
         self.status_file: StatusFile | None = None

@@ -44,22 +44,22 @@ class Publisher:
         self._diary = diary
         self._shown = self._filed = self._drawn = -1
         self._due = self._limits_due = self._files_due = self._status_due = 0.0
-        self._take_limits(own)
         rules = workflow.steps.rules
         self._unsent: WireAd = {name: getattr(rules, field) for name, field in LIMIT_ATTRIBUTES.items()}
+        self._take_limits(own)
         self._unsent |= {name: own.string(name) for name in ("JobBatchName", "JobBatchId")}
         self._sketch = Sketch(workflow.board.runs)
         self._unsent[DAG_OUTLINE] = self._sketch.outline()
 
     def publish(self, now: float, is_recovering: bool = False) -> None:
         board = self._workflow.board
+        if now >= self._limits_due and self._id:
+            self._limits_due = now + _LIMITS_SECONDS
+            self._take_limits(self._gateway.job(self._id, list(LIMIT_ATTRIBUTES)))
         if now >= self._due and self._shown != board.changes:
             self._due = now + _pause_after(lambda: self._show(is_recovering))
         if now >= self._files_due:
             self._files_due = now + _pause_after(lambda: self._write_files(now))
-        if now >= self._limits_due and self._id:
-            self._limits_due = now + _LIMITS_SECONDS
-            self._take_limits(self._gateway.job(self._id, list(LIMIT_ATTRIBUTES)))
 
     def finish(self, exit_code: int) -> None:
         self._show(is_recovering=False)
@@ -75,8 +75,11 @@ class Publisher:
             self._diary.say(f"Warning: could not write {what}: {error}")
 
     def _take_limits(self, own: ClassAd) -> None:
+        """A limit that the job has is never written back, as that could undo a condor_qedit."""
         rules = self._workflow.steps.rules
         for name, field in LIMIT_ATTRIBUTES.items():
+            if isinstance(own.get(name), int):
+                self._unsent.pop(name, None)
             if (limit := own.integer(name, getattr(rules, field))) != getattr(rules, field):
                 self._diary.say(f"{name} is now {limit}.")
                 setattr(rules, field, limit)

@@ -68,7 +68,7 @@ class _Reader:
     def _text(self, path: str, if_unreadable: str, if_open: str) -> str:
         if not os.path.isfile(path):
             fault = "is not a file" if os.path.exists(path) else "does not exist"
-            raise BadLine(f"{if_unreadable}: Provided file path {fault}", f"Check the name {path}.")
+            raise BadLine(f"{if_unreadable}: Provided file path {fault}", f"Check the name {path!r}.")
         if os.path.realpath(path) in self._open:
             raise BadLine(if_open, f"{path} leads back to itself. Remove this line.")
         self._files += 1

@@ -10,7 +10,7 @@ from kuntur.config import Config
 from kuntur.config.text import read_text
 from kuntur.dag import board as states
 from kuntur.dag.board import Board, Run
-from kuntur.dag.model import Dag
+from kuntur.dag.model import SERVICE, Dag
 from kuntur.dag.options import Options
 from kuntur.dag.properties import NO_NODE, PROPERTIES
 from kuntur.dag.words import BadLine, Lines, Words
@@ -79,7 +79,7 @@ def apply_start_file(dag: Dag, path: str, config: Config) -> None:
 
 def write_rescue(path: str, options: Options, board: Board, resets_retries: bool) -> None:
     done = [run for run in board.work() if run.state == states.DONE]
-    failed = [run.node.name for run in board.runs if run.state == states.FAILED]
+    failed = [run.node.name for run in board.runs if run.state == states.FAILED and run.node.kind != SERVICE]
     notes = [f"Total number of Nodes: {board.total}", f"Nodes premarked DONE: {len(done)}"]
     notes += [f"Nodes that failed: {len(failed)}", f"  {','.join([*failed, '<ENDLIST>'])}"]
     retries = []

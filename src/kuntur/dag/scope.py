@@ -132,7 +132,9 @@ class Scope:
         if no_parents or no_children:
             lists = (("Parents", no_parents), ("Children", no_children))
             missing = "".join(f" {role} [{','.join(sorted(names))}]" for role, names in lists if names)
-            raise BadLine(f"References to undefined nodes:{missing}", self.remedy_for((no_parents + no_children)[0]))
+            names = no_parents + no_children
+            culprit = next((name for name in names if name.startswith("#")), names[0])
+            raise BadLine(f"References to undefined nodes:{missing}", self.remedy_for(culprit))
 
     def _ends(self, names: list[str], are_parents: bool, as_checker: bool) -> tuple[list[Node], list[str]]:
         """The nodes that `names` stand for, and the names that stand for none."""
