@@ -134,6 +134,10 @@ def test_kuntur_check_reads_the_pools_config_or_the_files_named(site):
     [
         ("NUM_CPUS = 2\nSLOT_TYPE_1 = cpus=2\nNUM_SLOTS_TYPE_1 = 2", "line 3: The slots need 4 Cpus"),
         ("NUM_SLOTS_TYPE_1 = 1\nSLOT_TYPE_1 = cpus=two", "line 2: SLOT_TYPE_1 has the item"),
+        ("SLOT_TYPE_1 = cpus=1", "line 1: No slot has SLOT_TYPE_1. Set NUM_SLOTS_TYPE_1"),
+        ("USER_JOB_WRAPPER = /absent", "line 1: USER_JOB_WRAPPER names /absent"),
+        ("CGROUP_MEMORY_LIMIT_POLICY = strict", "Use hard, soft or none"),
+        ("STARTD_CRON_JOBLIST = A\nSTARTD_CRON_A_EXECUTABLE = /bin/true", "line 2: The probe A has no period"),
         ("DAEMON_LIST = MASTER STARTD", "line 1: DAEMON_LIST has no COLLECTOR"),
         ("DAEMON_LIST = MASTER COLLECTOR\nNUM_CPUS = 1\nNUM_SLOTS = 2", "No findings"),
     ],

@@ -51,29 +51,46 @@ def _judge(config: Config) -> list[Finding]:
     return findings
 
 
-def _slot_findings() -> list[Finding]:
-    """Whether the slots fit this machine, which only its own config can be asked."""
+def _worker_findings() -> list[Finding]:
+    """What this machine's worker would refuse, which only its own config can be asked."""
     from kuntur.master.roles import WORKER, listed_roles
     from kuntur.worker.inventory import Surveyor
     from kuntur.worker.layout import divide
+    from kuntur.worker.probe_config import probe_specs
+    from kuntur.worker.settings import Settings
 
-    try:
-        config = load_config("STARTD")
-        if WORKER in listed_roles(config):
-            folder = os.path.abspath(config.path("EXECUTE"))
-            while not os.path.isdir(folder):
-                folder = os.path.dirname(folder)
-            divide(config, Surveyor().inventory(config.with_values({"EXECUTE": folder})))
-    except InputError as error:
-        return [error.finding]
-    return []
+    def lay_out(config: Config) -> None:
+        folder = os.path.abspath(config.path("EXECUTE"))
+        while not os.path.isdir(folder):
+            folder = os.path.dirname(folder)
+        divide(config, Surveyor().inventory(config.with_values({"EXECUTE": folder})))
+
+    config, findings = load_config("STARTD"), []
+    if WORKER not in listed_roles(config):
+        return []
+    for read in (lay_out, probe_specs, lambda config: Settings(config, not config.is_personal)):
+        try:
+            read(config)
+        except InputError as error:
+            findings.append(error.finding)
+    return findings + _uncounted_slot_types(config)
+
+
+def _uncounted_slot_types(config: Config) -> list[Finding]:
+    return [
+        Finding(*config.origin(name), f"No slot has {name}.", f"Set NUM_SLOTS_TYPE_{found[1]} to how many should.")
+        for name in config.names()
+        if (found := re.fullmatch(r"(?i)SLOT_TYPE_([1-9][0-9]*)", name))
+        and config.get(name)
+        and not config.get(f"NUM_SLOTS_TYPE_{found[1]}")
+    ]
 
 
 def _config_findings(files: list[str]) -> list[Finding]:
     if not files:
         findings = _judge(load_config())
         places = {(finding.file, finding.line) for finding in findings}
-        return findings + [finding for finding in _slot_findings() if (finding.file, finding.line) not in places]
+        return findings + [finding for finding in _worker_findings() if (finding.file, finding.line) not in places]
     named = {os.path.realpath(file) for file in files}
     pool = _pool_config()
     if pool and named <= {os.path.realpath(source) for source in pool.sources}:
