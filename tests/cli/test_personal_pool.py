@@ -56,6 +56,11 @@ def test_run_ends_with_each_kind_of_failure_and_the_end_of_its_stderr(home):
     assert [text for text in ("words 0", "\x1b", "    50\n") if text in done.stdout] == []
 
 
+def test_run_shows_the_stderr_of_a_parallel_jobs_first_node(home):
+    write(home, "echo no ranks >&2; exit 1", "universe = parallel", "machine_count = 1", "error = err.$(Node)", "queue")
+    assert "The end of err.0:\n    no ranks" in home.run("kuntur", "run", "job.sub", check=False).stdout
+
+
 def test_run_takes_the_files_own_idea_of_success_and_does_not_wait_for_jobs_left_in_the_queue(home):
     write(home, "exit 5", "success_exit_code = 5", "leave_in_queue = true", "queue")
     assert home.run("kuntur", "run", "job.sub").stdout.endswith("All 1 job(s) succeeded.\n")

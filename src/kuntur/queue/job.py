@@ -17,6 +17,8 @@ ACTIVE = (RUNNING, TRANSFERRING_OUTPUT, SUSPENDED)
 
 VANILLA_UNIVERSE, SCHEDULER_UNIVERSE, PARALLEL_UNIVERSE, LOCAL_UNIVERSE = 5, 7, 11, 12
 UNIVERSES = {"vanilla": 5, "scheduler": 7, "grid": 9, "java": 10, "parallel": 11, "local": 12, "vm": 13}
+NODE_MARK = "#pArAlLeLnOdE#"
+"""What $(Node) is in a parallel job's ad."""
 
 encode_ad = msgspec.json.Encoder().encode
 decode_ad = msgspec.json.Decoder(WireAd).decode

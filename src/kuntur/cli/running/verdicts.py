@@ -12,7 +12,7 @@ from kuntur.client.session import Session
 from kuntur.config import Config
 from kuntur.protocol.jobs import WHOLE_CLUSTER, QueryHistory, QueryJobs, Selection
 from kuntur.queue.codes import SUBMITTED_ON_HOLD, USER_REQUEST
-from kuntur.queue.job import COMPLETED, HELD, REMOVED
+from kuntur.queue.job import COMPLETED, HELD, NODE_MARK, REMOVED
 
 ENDING_ATTRIBUTES = [
     *("ClusterId", "ProcId", "JobStatus", "ExitCode", "ExitBySignal", "ExitSignal", "JobSuccessExitCode"),
@@ -103,6 +103,7 @@ def show_stderr(job: ClassAd) -> None:
     name = job.string("Err", os.devnull)
     remaps = (remap.partition("=") for remap in job.string("TransferOutputRemaps").split(";"))
     name = next((new.strip() for old, _, new in remaps if old.strip() == name), name)
+    name = name.replace(NODE_MARK, "0")  # A parallel job ends as its node 0 does.
     path = os.path.join(job.string("Iwd"), name)
     if name == os.devnull:
         print("  Its standard error was not kept. To keep it, add: error = job.$(Cluster).$(Process).err")
