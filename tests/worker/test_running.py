@@ -172,9 +172,19 @@ def test_a_probe_that_hangs_or_crashes_closes_the_node_until_it_answers_again(po
             "IS_BROKEN",
             where=f'regexp("{words}", ClosedReason)',
         )
+    pool.write("mode", "sleep 600\n")
+    os.kill(worker_of(pool), signal.SIGKILL)
+    slots_show(pool, ["DISK false"], "FailedProbes", "Requirements", where='regexp("did not finish", ClosedReason)')
     job = shell(pool, "true")
+    assert "The probe DISK" in pool.run("kuntur", "why", str(job)).stdout
     pool.write("mode", "true\n")
     assert pool.finished(job, "ExitCode") == ["0"]
+
+
+def test_a_probe_that_fails_from_the_first_closes_the_node_if_start_reads_what_it_printed(pool):
+    pool.write("probe.sh", "#!/bin/sh\necho IS_BROKEN = True\nexit 3\n", "root")
+    pool.start("use FEATURE : StartdCronPeriodic(DISK, 1m, $(WORK)/probe.sh)\nSTART = IS_BROKEN =!= True\n")
+    slots_show(pool, ["DISK false"], "FailedProbes", "Requirements", where='regexp("status 3", ClosedReason)')
 
 
 def test_an_administrator_sees_vacates_and_drains_a_machine_and_a_user_only_sees(pool):
@@ -189,6 +199,7 @@ def test_an_administrator_sees_vacates_and_drains_a_machine_and_a_user_only_sees
     for command in (["condor_vacate"], ["condor_drain", node]):
         assert pool.run(*command, check=False).returncode == 1
     assert "No worker named" in pool.run("condor_drain", "absent", user="root", check=False).stderr
+    assert "has no slot9" in pool.run("condor_vacate", f"slot9@{node}", user="root", check=False).stderr
     assert "not true" in pool.run("condor_drain", "-check", "Cpus > 99", node, user="root", check=False).stderr
 
     pool.run("condor_vacate", *pool.queued(f"{job}.0", "RemoteHost"), user="root")

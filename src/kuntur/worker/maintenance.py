@@ -148,6 +148,8 @@ class Maintenance:
     def _vacate(self, request: requests.VacateSlots, now: float) -> Done:
         machine, wanted = self._node.machine, request.name.lower().partition("@")[0]
         is_slot = wanted.startswith("slot") and "@" in request.name and not self._worker.name.startswith(f"{wanted}@")
+        if is_slot and not any(ad.string("Name").lower().startswith(f"{wanted}@") for ad in machine.ads()):
+            raise Refusal(f"{self._worker.name} has no {wanted}. condor_status lists its slots.", "not_found")
         reason = "An administrator ran condor_vacate."
         eviction = Eviction("kill" if request.is_fast else "vacate", reason, reasons.VACATE_COMMAND)
         # Those that stand by go first, or they would take the places of the others.

@@ -11,11 +11,22 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
 
 from kuntur.classad import Expr
 from kuntur.config import Config
 from kuntur.slots.board import Failure, Reading
-from kuntur.worker.probe_config import ON_DEMAND, PERIODIC, WAIT_FOR_EXIT, Output, ProbeSpec, probe_specs
+from kuntur.worker.probe_config import (
+    MOST_ATTRIBUTES,
+    ON_DEMAND,
+    PERIODIC,
+    WAIT_FOR_EXIT,
+    Output,
+    ProbeSpec,
+    probe_specs,
+)
 from kuntur.worker.tasks import Tasks
 
 _LONGEST_LINE = 2**20
@@ -24,10 +35,19 @@ _prctl = ctypes.CDLL(None).prctl
 _log = logging.getLogger(__name__)
 
 
+class _Stored(msgspec.Struct):
+    """The names that each probe gives, so that one that hangs after a restart still closes the machine."""
+
+    names: dict[str, frozenset[str]] = {}
+    format: int = 1
+
+
 class _Probe:
     def __init__(self, spec: ProbeSpec, ids: tuple[int, int] | None, on_change: Callable[[], None]) -> None:
         self.spec = spec
         self.ads: dict[str, Reading] = {}
+        self.names: frozenset[str] = frozenset()
+        """Those of its last good answer, and any that it has printed since."""
         self.failure: Failure | None = None
         self.has_answered = asyncio.Event()
         self.task: asyncio.Task[None] | None = None
@@ -59,10 +79,10 @@ class _Probe:
             reason = f"could not be started ({spec.argv[0]}: {error.strerror})"
         except ValueError as error:
             reason = f"printed too much ({error})"
+        output.finish("", time.time())
         if reason:
-            self._fail(reason)
+            self._fail(reason, output)
         else:
-            output.finish("", time.time())
             self._publish(output)
 
     async def _run(self, output: Output) -> int:
@@ -101,20 +121,30 @@ class _Probe:
         if self.failure:
             _log.info("The probe %s works again.", self.spec.name)
         self.ads, self.failure = dict(output.ads), None
+        self.names = _names_in(output)
         self.has_answered.set()
         self._on_change()
 
-    def _fail(self, reason: str) -> None:
+    def _fail(self, reason: str, output: Output) -> None:
         if not self.failure or self.failure.reason != reason:
             _log.warning("The probe %s %s.", self.spec.name, reason)
-        names = frozenset(name.lower() for ad in self.ads.values() for name in ad.attributes)
-        self.ads, self.failure = {}, Failure(self.spec.name, reason, self.failure.names if self.failure else names)
+        if len(self.names) < MOST_ATTRIBUTES:
+            self.names |= _names_in(output)
+        self.ads, self.failure = {}, Failure(self.spec.name, reason, self.names)
         self._on_change()
 
 
+def _names_in(output: Output) -> frozenset[str]:
+    return frozenset(name.lower() for ad in output.ads.values() for name in ad.attributes)
+
+
 class Probes:
-    def __init__(self, tasks: Tasks, on_change: Callable[[], None], holds: Callable[[Expr], bool]) -> None:
+    def __init__(self, tasks: Tasks, folder: str, on_change: Callable[[], None], holds: Callable[[Expr], bool]) -> None:
         self._tasks = tasks
+        self._file = Path(folder, "probes.json")
+        self._stored = _Stored()
+        with contextlib.suppress(FileNotFoundError, msgspec.DecodeError):  # The next answers fill it again.
+            self._stored = msgspec.json.decode(self._file.read_bytes(), type=_Stored)
         self._on_change = on_change
         self._holds = holds
         self._probes: dict[str, _Probe] = {}
@@ -140,7 +170,8 @@ class Probes:
                     with contextlib.suppress(ProcessLookupError):
                         os.kill(old.pid, signal.SIGHUP)
                 continue
-            probe = self._probes[spec.name] = _Probe(spec, _condor_ids(config), self._on_change)
+            probe = self._probes[spec.name] = _Probe(spec, _condor_ids(config), self._changed)
+            probe.names = self._stored.names.get(spec.name, frozenset())
             if old:
                 probe.ads, probe.failure, before[spec.name] = old.ads, old.failure, old
             if spec.mode != ON_DEMAND or not is_first:
@@ -148,6 +179,17 @@ class Probes:
         for old in before.values():
             if old.task:
                 old.task.cancel()
+
+    def _changed(self) -> None:
+        names = {name: probe.names for name, probe in self._probes.items()}
+        if names != self._stored.names:
+            self._stored, partial = _Stored(names), self._file.with_suffix(".new")
+            try:
+                partial.write_bytes(msgspec.json.encode(self._stored))
+                partial.replace(self._file)
+            except OSError as error:
+                _log.warning("The names that the probes give cannot be stored: %s", error)
+        self._on_change()
 
     async def first_answers(self, seconds: float) -> None:
         with contextlib.suppress(TimeoutError):

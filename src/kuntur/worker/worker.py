@@ -59,7 +59,7 @@ class Worker:
         self.custody = Custody(self.keeper, self.execution, self.turn, self._review)
         self.maintenance = Maintenance(self, folder)
         self._surveyor = Surveyor()
-        self._probes = Probes(self.tasks, self._probes_changed, self._holds)
+        self._probes = Probes(self.tasks, folder, self._probes_changed, self._holds)
         self._started_at = int(time.time())
         self._sensed_at = 0.0
         self._alarm: tuple[float, asyncio.TimerHandle] | None = None
