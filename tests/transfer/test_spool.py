@@ -3,6 +3,7 @@
 import shutil
 
 from harness.files import sandboxed
+from harness.machine import Machine
 from harness.pool import COMPLETED, USER_A, USER_B, until
 from harness.steps import open_gate
 
@@ -53,7 +54,11 @@ def test_a_user_with_a_token_submits_and_fetches_from_a_machine_with_no_pool(poo
         f"DAEMON_LIST = MASTER\nCOLLECTOR_HOST = 127.0.0.1:{pool.port}\nSEC_TOKEN_DIRECTORY = $(WORK)/tokens"
     )
     name = pool.out("condor_status", "-schedd", "-af", "Name")
-    job = sandboxed(other, "echo far", "", "-remote", name)
+    with Machine() as second:
+        second.hold(pool.out("kuntur", "token", "access", user="root"))
+        second.start(f"COLLECTOR_HOST = 127.0.0.1:{pool.port}\nDAEMON_LIST = MASTER SCHEDD\nSCHEDD_NAME = second@x\n")
+        until(lambda: len(pool.lines("condor_status", "-schedd", "-af", "Name")) == 2, "a second access point")
+        job = sandboxed(other, "echo far", "", "-remote", name)
     pool.reaches(job, COMPLETED)
     other.run("condor_transfer_data", "-name", name, job)
     assert other.read("out") == "far\n"

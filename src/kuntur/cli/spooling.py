@@ -26,7 +26,9 @@ def submit_spooled(session: Session, clusters: Iterable[Cluster]) -> tuple[dict[
     counts, warnings = session.submit(map(_held_for_spooling, clusters))
     if not counts:
         return counts, warnings
-    jobs, insist = Selection([(cluster, WHOLE_CLUSTER) for cluster in counts]), session.connection.insist
+    # A cluster's id is the pool's, and a caller from elsewhere has no access point to default to.
+    jobs = Selection([(cluster, WHOLE_CLUSTER) for cluster in counts], access_point="*")
+    insist = session.connection.insist
     try:
         with closing(Spooler(insist)) as spooler:
             for ad in session.ads(QueryJobs(jobs)):
