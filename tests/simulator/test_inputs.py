@@ -84,3 +84,18 @@ def test_two_configs_are_reported_and_plotted_side_by_side(tmp_path, monkeypatch
 
     assert run(monkeypatch, *argv) == 0
     assert ["utilisation", "100.0%", "100.0%"] in [line.split() for line in capsys.readouterr().out.splitlines()]
+
+
+def test_a_misspelt_knob_in_a_policy_on_trial_is_named(tmp_path, monkeypatch, capsys):
+    config = written(tmp_path, "PREEMPTON_REQUIREMENTS = true\n", "new.conf")
+    assert run(monkeypatch, "--config", config, written(tmp_path, SMALL)) == 0
+    assert "line 1: PREEMPTON_REQUIREMENTS" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("argv", "remedy"),
+    [(["t.swf.gz"], "gunzip"), (["--plot", "a.png", "x"], "a.svg"), (["--plot", "/absent/a.svg", "x"], "no folder")],
+)
+def test_a_file_that_cannot_serve_is_refused_before_the_simulation(monkeypatch, capsys, argv, remedy):
+    assert run(monkeypatch, *argv) == 1
+    assert remedy in capsys.readouterr().err

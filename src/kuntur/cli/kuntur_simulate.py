@@ -53,6 +53,8 @@ def _workload(arguments: Arguments) -> Workload:
     if len(arguments.words) + ("history" in arguments) != 1:
         raise UsageError("Name one scenario file or trace, or give --history.")
     path = "".join(arguments.words)
+    if path.lower().endswith(".gz"):
+        raise UsageError(f"{path} is compressed. Unpack it with gunzip first.")
     kind = "history" if "history" in arguments else "trace" if path.lower().endswith(".swf") else "scenario"
     for name, suits in (("since", "history"), ("pool", "history"), ("machines", "trace")):
         if name in arguments and kind != suits:
@@ -70,12 +72,27 @@ def _workload(arguments: Arguments) -> Workload:
 
 def _configs(arguments: Arguments) -> dict[str, Config]:
     from kuntur.config import load_config
+    from kuntur.config.check import check_config
 
     names = [given.values[0] for given in arguments.every("config")] or ["current"]
-    return {
+    configs = {
         name: load_config("NEGOTIATOR", None if name == "current" else {**os.environ, "CONDOR_CONFIG": name})
         for name in names
     }
+    # A misspelt knob would make a new policy look just like the old one.
+    for name in filter("current".__ne__, configs):
+        sys.stderr.writelines(f"WARNING: {finding}\n" for finding in check_config(configs[name]))
+    return configs
+
+
+def _plot_path(arguments: Arguments) -> str | None:
+    """Checked first, as a simulation may take long."""
+    path = arguments.value("plot")
+    if path and path.lower().endswith((".png", ".pdf", ".jpg", ".jpeg")):
+        raise UsageError(f"--plot draws in SVG. Name the file {os.path.splitext(path)[0]}.svg.")
+    if path and not os.path.isdir(os.path.dirname(path) or "."):
+        raise UsageError(f"--plot: there is no folder {os.path.dirname(path)}.")
+    return path
 
 
 def _wait(seconds: float) -> str:
@@ -122,7 +139,7 @@ def _simulate(arguments: Arguments) -> int:
 
     from kuntur.simulator.engine import simulate
 
-    configs, workload = _configs(arguments), _workload(arguments)
+    path, configs, workload = _plot_path(arguments), _configs(arguments), _workload(arguments)
     workload.until = _seconds(arguments, "until", None) or workload.until
     runs = {label: simulate(workload, config) for label, config in configs.items()}
     notes = [*workload.notes, *(f"{label}: {note}" for label, results in runs.items() for note in results.notes)]
@@ -135,7 +152,7 @@ def _simulate(arguments: Arguments) -> int:
         print(json.dumps(whole, indent=2))
     else:
         _print_table(runs)
-    if path := arguments.value("plot"):
+    if path:
         from kuntur.simulator.plots import plot
 
         with open(path, "wb") as file:
