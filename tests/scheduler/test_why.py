@@ -6,6 +6,7 @@ from kuntur.scheduler.budget import Budget
 from kuntur.scheduler.why.idle import why_idle
 from kuntur.scheduler.why.machine import slots_named, why_empty
 from kuntur.scheduler.why.placed import why_there
+from kuntur.scheduler.why.story import what_befell
 
 
 def said(inquiry):
@@ -42,6 +43,7 @@ def bench():
         ({"RequestCpus": 3, "Requirements": True}, "size", ["3 of Cpus", "request_cpus to 2"]),
         ({"Requirements": 'Site == "north"'}, "requirements", ['"east" and "west"']),
         ({"Requirements": "TARGET.Memroy > 1"}, "requirements", ["No slot has Memroy"]),
+        ({"Requirements": "TARGET.HasContainer"}, "requirements", ["a worker with Apptainer"]),
         ({"Requirements": "HasDocker"}, "requirements", ["HasDocker is undefined"]),
         ({"Requirements": f'Site == "east" && {FITS}', "RequestMemory": 3000}, "requirements", ["together", "2048"]),
         ({"Project": '"x"'}, "start", ['TARGET.Project =!= "x"', 'Project is "x"']),
@@ -77,6 +79,7 @@ def test_a_reservation_is_explained_to_its_job_to_others_and_for_the_machine():
     assert why(bench, wide)[0] == "reserved"
     assert "reserved for 1.1" in why(bench, narrow)[1]
     assert "reserved for 1.1" in why_machine(bench, "m")[1]
+    assert "1.1: The slot is reserved for it" in why_machine(bench, "m")[1]
 
 
 def test_an_empty_machine_says_why(bench):
@@ -105,3 +108,26 @@ def test_a_running_job_is_told_which_rank_decided(config, rank, cpus, decider):
     _, facts = why_there(ClassAd.from_wire(match.attributes))
     assert facts["decided_by"] == decider
     assert [row["slot"][-1] for row in facts["ranks"]] == sorted("ab", key=lambda name: name != match.machine)
+
+
+def test_the_values_in_a_clause_are_told_as_the_slots_or_the_jobs(bench):
+    (job,) = bench.submit(Requirements="TARGET.Site == MY.Site || HasDocker", Site='"north"')
+    assert 'HasDocker is undefined and Site is "east". For the job, Site is "north".' in why(bench, job)[1]
+    (job,) = bench.submit(Project='"x"')
+    assert 'For the job, Project is "x".' in why(bench, job)[1]
+
+
+def test_a_job_whose_input_is_being_spooled_is_not_to_be_released_by_hand():
+    answer = what_befell(ClassAd({"JobStatus": 5, "HoldReasonCode": 16}), "1.0")
+    assert answer.remedy.startswith("condor_submit releases it")
+
+
+def test_a_machine_that_closed_itself_gives_its_own_reason():
+    bench, reason = Bench(""), "The probe DISK exited with status 3, and START depends on it."
+    bench.machine("a.example.org", cpus=2)
+    closed = {"Requirements": False, "ClosedReason": reason}
+    bench.scheduler.machine_changed("a.example.org", 0, closed, bench.now)
+    (job,) = bench.submit()
+    cause, text = why(bench, job)
+    assert cause == "closed" and reason in text
+    assert reason in why_machine(bench, "a.example.org")[1]

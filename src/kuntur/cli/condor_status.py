@@ -21,6 +21,7 @@ from kuntur.cli.output.record import Record, as_number, plain, projection
 from kuntur.cli.output.slot_folding import FOLDED_ATTRIBUTES, firsts, folded, slot_type
 from kuntur.cli.output.slot_layouts import compact_table, narrow, status_table
 from kuntur.cli.output.slot_totals import TOTALLED_ATTRIBUTES, totals_text
+from kuntur.cli.output.table import harmless
 from kuntur.cli.selecting import CONSTRAINT, POOL, VERSION, all_of, checked, constraints, open_session
 from kuntur.config import load_config
 from kuntur.protocol.status import AdKind, QueryStatus
@@ -156,7 +157,8 @@ def _write_standard(arguments: Arguments, subject: str) -> None:
     is_wide = "wide" in arguments and (forced_width(arguments) or sys.maxsize) > _ROOMY_SCREEN
     table = compact_table(view) if is_compact else status_table(view, is_roomy=is_wide or (screen or 0) > _ROOMY_SCREEN)
     is_listed = "totals" not in arguments
-    ads = _ads(arguments, subject, [*table.sources(), *TOTALLED_ATTRIBUTES], _HAS_GPUS * (view == "gpus" and is_listed))
+    sources = [*table.sources(), *TOTALLED_ATTRIBUTES, "Machine", "ClosedReason"]
+    ads = _ads(arguments, subject, sources, _HAS_GPUS * (view == "gpus" and is_listed))
     if ads and is_listed:
         table.line_width = screen and screen - 1
         rows = [table.row(ad) for ad in (folded(ads) if is_compact else ads)]
@@ -167,6 +169,15 @@ def _write_standard(arguments: Arguments, subject: str) -> None:
     sys.stdout.write(totals_text(view, ads, is_compact=is_compact and is_listed, is_wide=is_wide))
     if view == "gpus" and any(ad.members("AvailableGPUs") for ad in ads):
         print()
+    _warn_of_closed(ads)
+
+
+def _warn_of_closed(ads: list[Record]) -> None:
+    """A closed slot looks unclaimed in the table."""
+    if closed := list(dict.fromkeys(ad.string("Machine") for ad in ads if ad.string("ClosedReason"))):
+        others = f", as are {len(closed) - 1} more" * (len(closed) > 1)
+        sys.stdout.flush()
+        print(harmless(f"WARNING: {closed[0]} is closed to jobs{others}. Try 'kuntur why MACHINE'."), file=sys.stderr)
 
 
 def _show(arguments: Arguments) -> int:

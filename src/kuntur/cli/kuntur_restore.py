@@ -19,10 +19,12 @@ COMMAND = Command(
     [Option("force", "Replace a store that has jobs or history of its own")],
     "kuntur restore /var/backups/pool.kuntur",
 )
+_NO_BACKUP = "is not a backup that 'kuntur backup' wrote, or it is damaged or cut short"
 
 
 def _restore(arguments: Arguments) -> int:
     from kuntur.store.copy import copy_store
+    from kuntur.store.database import StoreError
     from kuntur.store.location import open_as_administrator
     from kuntur.store.sqlite import Sqlite
 
@@ -31,9 +33,16 @@ def _restore(arguments: Arguments) -> int:
     config, path = load_config("NEGOTIATOR"), arguments.words[0]
     # A backup from an earlier version is brought up to date in a copy.
     with tempfile.TemporaryDirectory() as folder, closing(open_as_administrator(config)) as store:
-        with closing(Sqlite(shutil.copyfile(path, os.path.join(folder, os.path.basename(path))))) as backup:
-            if not list(backup.rows("SELECT 1 FROM sqlite_master WHERE name = 'format'")):
-                raise KunturError(f"{path} is not a backup that 'kuntur backup' wrote.")
+        copy = shutil.copyfile(path, os.path.join(folder, "backup"))
+        try:
+            with closing(Sqlite(copy)) as backup:
+                is_ours = list(backup.rows("SELECT 1 FROM sqlite_master WHERE name = 'format'"))
+                is_whole = is_ours and list(backup.rows("PRAGMA quick_check(1)")) == [("ok",)]
+        except StoreError as error:
+            raise KunturError(f"{path} {_NO_BACKUP} ({str(error).removeprefix(f'{copy}: ')}).") from None
+        if not is_whole:
+            raise KunturError(f"{path} {_NO_BACKUP}.")
+        with closing(Sqlite(copy)) as backup:
             backup.migrate()
             store.migrate()
             if "force" not in arguments and list(store.rows("SELECT 1 FROM clusters WHERE size > 0 LIMIT 1")):

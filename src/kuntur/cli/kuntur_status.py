@@ -56,14 +56,17 @@ def _show_daemons(config: Config, facts: MasterFacts) -> None:
     print(f"Manager at {facts.manager_at}; logs in {config.path('LOG')}\n")
     print(harmless(f"  {'master':<14}{'running':<10}{facts.pid:>8}  {facts.trouble}".rstrip()))
     for daemon in facts.daemons:
-        title = _TITLES.get(daemon.role, daemon.role)
-        print(harmless(f"  {title:<14}{daemon.state:<10}{daemon.pid or '':>8}  {daemon.trouble}".rstrip()))
+        title, remark = _TITLES.get(daemon.role, daemon.role), daemon.trouble or daemon.note
+        print(harmless(f"  {title:<14}{daemon.state:<10}{daemon.pid or '':>8}  {remark}".rstrip()))
     print()
 
 
 def _show_work(session: Session) -> None:
-    figures = totals(machine_figures(session), jobs_by_user(session))
+    machines = machine_figures(session)
+    figures = totals(machines, jobs_by_user(session))
     print("Cores: {busy} of {cores} in use\nJobs: {running} running, {idle} idle, {held} held".format(**figures))
+    if troubled := [name for name, machine in machines.items() if machine.trouble]:
+        print(harmless(f"Machines that are closed or unwell: {len(troubled)}. Try 'kuntur why {troubled[0]}'."))
 
 
 def main() -> int:

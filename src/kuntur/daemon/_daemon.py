@@ -47,9 +47,9 @@ class Daemon:
         self._on_stop: list[Callable[[StopMode], object]] = []
         self._on_reconfig: list[Callable[[], object]] = []
 
-    def ready(self) -> None:
+    def ready(self, note: str = "") -> None:
         """Tell the master that this daemon serves."""
-        self.master.send(DaemonReady())
+        self.master.send(DaemonReady(note))
 
     def on_reconfig(self, callback: Callable[[], object]) -> None:
         """It reads `config`. If it raises KunturError, the old config is put back and every callback runs again."""

@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from kuntur.daemon import Daemon, run_daemon
 from kuntur.manager.manager import Manager
 from kuntur.manager.server import serve
+from kuntur.manager.succession import Succession
 from kuntur.store.location import open_database
 from kuntur.store.store import Store
 
@@ -19,13 +20,16 @@ async def _main(daemon: Daemon) -> None:
     stopped = asyncio.create_task(daemon.stopped())
     with ExitStack() as resources:
         store = Store(lambda: open_database(daemon.config), resources)
-        claim = asyncio.create_task(store.lead())
+        succession = Succession(daemon, store)
+        claim = asyncio.create_task(store.lead(succession.may_take_over))
         if daemon.config.string("STORE_URL"):
             # Standing by is a way of serving, and may last for ever.
             daemon.ready()
         await asyncio.wait([claim, stopped], return_when=asyncio.FIRST_COMPLETED)
         if claim.done():
-            await _lead(daemon, Manager(daemon, store), claim.result())
+            term, manager = claim.result(), Manager(daemon, store)
+            succession.take_office(manager.pool)
+            await _lead(daemon, manager, term)
         claim.cancel()
 
 

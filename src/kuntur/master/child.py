@@ -46,6 +46,7 @@ class Child:
         self.failures = 0
         self.trouble = ""
         self._last_trouble = ""
+        self._note = ""
         self._parent = parent
         self._alerts = Alerts()
         self._is_wanted = False
@@ -59,7 +60,8 @@ class Child:
         pid = self._process.pid if self._process else 0
         log = os.path.join(self._parent.config.path("LOG"), self.role.log)
         trouble = self.trouble or self._last_trouble * (self.state == "starting")
-        return DaemonFacts(self.role.name, self.state, pid, self.failures, trouble, log)
+        note = self._note * (self.state == "running")
+        return DaemonFacts(self.role.name, self.state, pid, self.failures, trouble, log, note)
 
     def start(self) -> None:
         """One that is stopping starts again when it has stopped, and one that waits to be restarted starts now."""
@@ -194,8 +196,8 @@ class Child:
         for message in messages:
             if isinstance(message, DaemonTrouble):
                 self.trouble = message.reason
-            elif isinstance(message, DaemonReady) and self.state == "starting":
-                self.state = "running"
+            elif isinstance(message, DaemonReady) and self.state in ("starting", "running"):
+                self.state, self._note = "running", message.note
         self._parent.child_changed()
 
     def _enter(self, state: str) -> None:

@@ -97,10 +97,16 @@ class BlackHoles:
             elif now >= since + self._quick:
                 self._clear(name)
         for name in [name for name, record in self._closed.items() if record["until"] <= now]:
-            del self._closed[name]
-            self._scheduler.close_machine(name, "", now)
+            self.reopen(name, now)
         counted, self._cleared = [(run, "") for run in self._cleared], []
         return spared + counted
+
+    def reopen(self, name: str, now: float) -> bool:
+        """False if it was not closed."""
+        if self._closed.pop(name, None) is None:
+            return False
+        self._scheduler.close_machine(name, "", now)
+        return True
 
     def _may_close(self, name: str) -> bool:
         """Any user's jobs can fail where they choose, so they must not close most of the pool."""

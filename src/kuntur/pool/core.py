@@ -134,6 +134,10 @@ class Pool:
             self._note_machine(name, False, now)
             self.scheduler.machine_left(name, now)
 
+    def reopen(self, name: str, now: float) -> bool:
+        """Give jobs again to a worker that was closed for failing them. False if it was not."""
+        return self._black_holes.reopen(name, now)
+
     def worker_left(self, name: str, now: float) -> None:
         """Its link is lost. Its attempts count until their leases end."""
         if name in self.dispatch.workers:

@@ -40,6 +40,7 @@ class DaemonFacts(msgspec.Struct):
     failures: int
     trouble: str
     log: str
+    note: str = ""
 
 
 class MasterFacts(Message):

@@ -40,7 +40,8 @@ class Setup(Message):
 
 
 class DaemonReady(Message):
-    pass
+    note: str = ""
+    """What an administrator should know of how it serves."""
 
 
 class DaemonTrouble(Message):

@@ -25,7 +25,11 @@ class WebSocketTransport:
         await self._socket.send_bytes(batch)
 
     async def receive(self) -> bytes | None:
-        message = await self._socket.receive()
+        try:
+            message = await self._socket.receive()
+        except ConnectionError:
+            # Receiving also answers pings, and the peer may have gone since it sent one.
+            return None
         return message.data if message.type is WSMsgType.BINARY else None
 
     def close(self) -> None:

@@ -25,6 +25,9 @@ def entries(ad: ClassAd) -> list[tuple[int, str]]:
     elif ad.integer("CompletionDate"):
         told.append((ad.integer("JobCurrentStartDate"), f"Started on {ad.string('LastRemoteHost')}."))
         told.append((ad.integer("CompletionDate"), f"It {ending(ad)}."))
+    elif "LastRemoteHost" in ad and (started := ad.integer("JobCurrentStartDate")):
+        # Within one second, the start came before whatever ended the run.
+        told.insert(1, (started, f"Started on {ad.string('LastRemoteHost')}."))
     return sorted(told, key=lambda entry: entry[0])
 
 

@@ -6,6 +6,14 @@ import tempfile
 
 def write_whole(path: str, text: str, mode: int, *, replace: bool = True) -> None:
     """Without `replace`, a file that is there already wins, and FileExistsError is raised."""
+    try:
+        _write_by_way_of_a_draft(path, text, mode, replace)
+    except OSError as error:
+        # The draft's name would mean nothing to whoever reads of the error.
+        raise OSError(error.errno, error.strerror, path) from None
+
+
+def _write_by_way_of_a_draft(path: str, text: str, mode: int, replace: bool) -> None:
     folder = os.path.dirname(path) or "."
     descriptor, draft = tempfile.mkstemp(prefix=".", dir=folder)
     try:

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import msgspec
+
 from kuntur.queue.changes import ClusterRow
 from kuntur.queue.selection import Selector
 from kuntur.store.database import Database
@@ -29,6 +31,15 @@ class Reader:
             ids,
         )
         return {row[0]: ClusterRow._make([*row[:-1], row[-1].encode()]) for row in rows}
+
+    def record(self, kind: str, name: str) -> Any:
+        """None if there is none."""
+        rows = list(self._database.rows("SELECT body FROM records WHERE kind = ? AND name = ?", [kind, name]))
+        return msgspec.json.decode(rows[0][0]) if rows else None
+
+    def absent_machines(self) -> dict[str, int]:
+        """When each worker that is no longer connected was last seen."""
+        return dict(self._database.rows("SELECT name, changed_at FROM seen_machines WHERE is_connected = 0"))
 
     def history(self, selector: Selector, after: int | None, forwards: bool, count: int) -> HistoryPage:
         """The next `count` jobs that left the queue. Indexes narrow them down; the caller still applies `selector`."""

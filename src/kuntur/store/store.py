@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from threading import Event
@@ -31,12 +31,14 @@ class Store:
         self._is_closing = Event()
         resources.callback(self._is_closing.set)
 
-    async def lead(self) -> asyncio.Future[None]:
+    async def lead(self, may_take_over: Callable[[], Awaitable[bool]] | None = None) -> asyncio.Future[None]:
         """Wait to become the leader. The result raises StoreError if that is ever lost."""
         loop = asyncio.get_running_loop()
         if not await loop.run_in_executor(self._lead_thread, self.leadership.claim):
             _log.info("Another manager leads. Standing by.")
-            while not await loop.run_in_executor(self._lead_thread, self.leadership.claim):
+            while (may_take_over and not await may_take_over()) or not await loop.run_in_executor(
+                self._lead_thread, self.leadership.claim
+            ):
                 await asyncio.sleep(RENEWAL_SECONDS / 4)
             _log.info("Taking over.")
         await loop.run_in_executor(self._write_thread, self._writer.disconnect_machines)

@@ -1,6 +1,7 @@
 """`kuntur why`."""
 
 import asyncio
+import re
 import time
 from itertools import islice
 
@@ -13,7 +14,7 @@ from kuntur.protocol.sharing import ExplainJob, ExplainMachine, Explanation
 from kuntur.queue import timeline
 from kuntur.queue.job import HELD, IDLE, PARALLEL_UNIVERSE, SCHEDULER_UNIVERSE, Job
 from kuntur.scheduler.budget import Budget
-from kuntur.scheduler.why.answer import Answer, Inquiry
+from kuntur.scheduler.why.answer import Answer, Inquiry, counted, span
 from kuntur.scheduler.why.idle import why_idle
 from kuntur.scheduler.why.machine import slots_named, why_empty
 from kuntur.scheduler.why.story import STATUS_NAMES, what_befell
@@ -33,6 +34,12 @@ async def explain_job(manager: Manager, caller: Caller, request: ExplainJob) -> 
         answer = await _why_idle(manager, job)
     else:
         answer = what_befell(ClassAd({"JobStatus": status}, ad), id)
+        if job and (unheard := [each for each in job.attempts if each.worker not in manager.pool.dispatch.workers]):
+            answer.cause = "disconnected"
+            answer.lines.insert(1, f"{unheard[0].worker} is not connected, so nothing is known of the job for now.")
+            answer.remedy = (
+                f"Wait: if it is not back within the lease of {span(unheard[0].lease)}, the run is given up."
+            )
     return _explanation(f"Job {id}", STATUS_NAMES[status], answer, timeline.entries(ad))
 
 
@@ -77,13 +84,30 @@ async def explain_machine(manager: Manager, caller: Caller, request: ExplainMach
     state = manager.pool.scheduler.state
     berths = slots_named(state, request.name)
     if not berths:
-        raise Refusal(
-            f"No machine or slot named {request.name!r} is in the pool. condor_status lists them.", "not_found"
-        )
+        return _explanation(request.name, "not connected", await _why_absent(manager, request.name), [])
     budget = Budget(_SLICE_UNITS)
     answer = await _patiently(why_empty(state, berths, budget, time.time()), budget)
     used = "full" if answer.cause == "full" else "partly in use" if answer.facts["jobs"] else "empty"
     return _explanation(request.name, used, answer, [])
+
+
+async def _why_absent(manager: Manager, name: str) -> Answer:
+    await manager.engine.committed()
+    absent = await manager.store.read(lambda reader: reader.absent_machines())
+    wanted = re.sub(r"^slot[0-9_]+@", "", name.lower())
+    found = [
+        worker
+        for worker in absent
+        if any(f"{part}.".startswith(f"{wanted}.") for part in (worker.lower(), worker.lower().rpartition("@")[2]))
+    ]
+    if not found:
+        raise Refusal(f"No machine or slot named {name!r} is in the pool. condor_status lists them.", "not_found")
+    worker = max(found, key=absent.__getitem__)
+    lines = [f"{worker} has been away for {span(max(time.time() - absent[worker], 0))}."]
+    if jobs := sum(run.attempt.worker == worker for run in manager.pool.dispatch.runs.values()):
+        lines.append(f"It still has the lease of {counted(jobs, 'job')}.")
+    remedy = "Run 'kuntur status' on it, which says why it does not join."
+    return Answer("disconnected", lines, remedy, {"jobs": jobs, "last_seen": absent[worker]})
 
 
 async def _patiently(inquiry: Inquiry[Answer], budget: Budget) -> Answer:

@@ -2,11 +2,12 @@
 
 import asyncio
 import re
+import time
 from typing import Any
 
 from kuntur.manager.manager import Manager, handles
 from kuntur.protocol.maintenance import CancelDrain, Drain, ListTenants, VacateSlots
-from kuntur.protocol.message import Caller, Message, Refusal
+from kuntur.protocol.message import Caller, Done, Message, Refusal
 
 _PATIENCE = 20.0
 
@@ -36,5 +37,16 @@ async def _pass_on(manager: Manager, caller: Caller, request: Any) -> Message:
     return reply
 
 
-for _kind in (Drain, CancelDrain, VacateSlots, ListTenants):
+@handles(CancelDrain)
+async def cancel_drain(manager: Manager, caller: Caller, request: CancelDrain) -> Message:
+    """It is also how an administrator says that a worker which failed every job is mended."""
+    worker = _worker_named(manager, request.name)
+    reply = await _pass_on(manager, caller, request)
+    if not request.request_id and manager.pool.reopen(worker, time.time()):
+        manager.engine.wake()
+        return Done()
+    return reply
+
+
+for _kind in (Drain, VacateSlots, ListTenants):
     handles(_kind)(_pass_on)

@@ -32,14 +32,15 @@ def why_empty(state: State, berths: list[Berth], budget: Budget, now: float) -> 
     lines = [f"It runs {counted(jobs, 'job')}, and {figure(free)} of its {counted(cores, 'core')} are free."]
     facts: dict[str, object] = {"jobs": jobs, "cpus": cores, "free_cpus": free}
     if reason := state.inventory.closed.get(berths[0].machine.name):
-        return Answer("closed", [*lines, f"It is given no jobs: {reason}"], "", facts)
+        remedy = f"Once it is mended, 'condor_drain -cancel {berths[0].machine.name}' opens it at once."
+        return Answer("closed", [*lines, f"It is given no jobs: {reason}"], remedy, facts)
     berth = next((berth for berth in berths if berth.is_open), None)
     if berth is None:
         return Answer("full", lines, "", facts)
     left = listed([f"{name} {amount(name, number)}" for name, number in berth.slot.free.items()], 8)
     lines.append(f"{berth.slot.name} is {berth.slot.ad.string('State')}, and has free: {left}.")
     if berth.slot.ad.evaluate("Requirements", None, now) is False:
-        start = f"Its START is {quoted(berth.slot.ad.get('Start'))}."
+        start = berth.slot.ad.string("ClosedReason") or f"Its START is {quoted(berth.slot.ad.get('Start'))}."
         drain = berth.slot.ad.boolean("Draining") and f"It is draining: {berth.slot.ad.string('DrainReason')}"
         return Answer("start", [*lines, f"It refuses every job. {drain or start}"], "", facts)
     shapes = [shape for account in state.waiting.lanes for shape in state.waiting.shapes_of(account, _SHAPES_TRIED)]
@@ -61,6 +62,8 @@ def why_empty(state: State, berths: list[Berth], budget: Budget, now: float) -> 
 
 def _reason(state: State, shape: Shape, berth: Berth, budget: Budget, now: float) -> str:
     if obstacle := obstacle_between(state, shape, berth.slot, budget, now):
+        if any(berth in held.needs for held in state.reservations.of_shape.get(shape, ())):
+            return "The slot is reserved for it, and too little is free yet."
         return {
             "requirements": "The slot does not meet the requirement {}.",
             "start": "START refuses, by the clause {}.",

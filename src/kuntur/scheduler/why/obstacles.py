@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from kuntur.classad import ClassAd, Expr, conjuncts, is_true, parse, reads, unparse
+from kuntur.classad import ClassAd, Expr, conjuncts, is_true, parse, unparse
 from kuntur.classad.nodes import Reference, walk
 from kuntur.queue.job import PARALLEL_UNIVERSE
 from kuntur.scheduler.budget import Budget
@@ -55,6 +55,8 @@ def obstacle_between(state: State, shape: Shape, slot: Slot, budget: Budget, now
     budget.left -= 20
     for kind, my, target in (("requirements", job, ad), ("start", ad, job)):
         if not is_true(budget.evaluate(my.get("Requirements"), my, target, now) or False):
+            if kind == "start" and "ClosedReason" in ad:
+                return Obstacle("closed", ad.string("ClosedReason"))
             clauses = clauses_of(my)
             return Obstacle(kind, str(next((c for c in clauses if not holds(c, my, target, budget, now)), clauses[0])))
     if slot.propose(job, now) is None:
@@ -80,10 +82,16 @@ def amount(name: str, number: float) -> str:
     return figure(number) + _UNITS.get(name.lower().removeprefix("target."), "")
 
 
-def values_read(clause: Expr, my: ClassAd, target: ClassAd, now: float) -> str:
-    """As in `Cpus is 4 and Site is undefined`."""
-    found = reads(my, [clause])
-    names = {node.key: node.name for node in walk(clause.node) if isinstance(node, Reference)}
-    sides = {key: (my, target) if key in found.own and key in my else (target, my) for key in names}
-    told = [f"{names[key]} is {quoted(unparse(ad.evaluate(key, other, now)))}" for key, (ad, other) in sides.items()]
-    return listed(told, 4)
+def values_read(clause: Expr, job: ClassAd, slot: Slot, now: float, *, is_the_jobs: bool) -> str:
+    """As in `On slot1@a, Cpus is 4 and Site is undefined. For the job, Size is 8.`"""
+    my, target = (job, slot.ad) if is_the_jobs else (slot.ad, job)
+    of_slot: dict[str, str] = {}
+    of_job: dict[str, str] = {}
+    for node in walk(clause.node):
+        if isinstance(node, Reference):
+            is_mine = node.scope == "my" or (node.scope != "target" and node.key in my)
+            ad, other = (my, target) if is_mine else (target, my)
+            value = quoted(unparse(ad.evaluate(node.key, other, now)))
+            (of_job if ad is job else of_slot)[node.key] = f"{node.name} is {value}"
+    sides = ((f"On {slot.name}", of_slot), ("For the job", of_job))
+    return " ".join(f"{whose}, {listed(list(told.values()), 4)}." for whose, told in sides if told)

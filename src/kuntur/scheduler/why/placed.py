@@ -41,7 +41,8 @@ def _decider(chosen: _Row, next_best: _Row) -> tuple[str, str]:
             tie = ("", ", after a tie on the pre-rank", ", after ties on the pre-rank and the job's Rank")[index]
             return name, "The job's " * (name == "Rank") + f"{name} chose {over}{tie}."
         if won != lost:
-            return "best_fit", f"The three ranks tied. Best fit chose {over}, by its lower {name}."
+            less = "fewer" if index == _RANKS else "less"
+            return "best_fit", f"The three ranks tied. Best fit chose {over}, as it had {less} {name}."
     return "name", f"The three ranks and the fit tied. The order of machine names and slot numbers chose {over}."
 
 

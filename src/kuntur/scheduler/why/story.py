@@ -2,6 +2,7 @@
 
 from kuntur.classad import ClassAd
 from kuntur.queue import timeline
+from kuntur.queue.codes import SPOOLING_INPUT
 from kuntur.queue.job import COMPLETED, HELD, REMOVED, SUSPENDED, TRANSFERRING_OUTPUT
 from kuntur.scheduler.why.answer import Answer
 from kuntur.scheduler.why.placed import why_there
@@ -14,9 +15,10 @@ def what_befell(job: ClassAd, id: str) -> Answer:
     if status == HELD:
         code, subcode = job.integer("HoldReasonCode"), job.integer("HoldReasonSubCode")
         lines = [job.string("HoldReason") or "No reason was given.", f"The hold code is {code}, subcode {subcode}."]
-        return Answer(
-            "held", lines, f"Mend the cause, then run condor_release {id}.", {"code": code, "subcode": subcode}
-        )
+        remedy = f"Mend the cause, then run condor_release {id}."
+        if code == SPOOLING_INPUT:
+            remedy = "condor_submit releases it once its input is sent. If that was stopped, remove it and submit anew."
+        return Answer("held", lines, remedy, {"code": code, "subcode": subcode})
     if status == REMOVED:
         return Answer("removed", [job.string("RemoveReason") or "No reason was given."])
     lines, facts = why_there(job)

@@ -21,6 +21,8 @@ from kuntur.scheduler.why.obstacles import (
     values_read,
 )
 
+_RUNTIMES = {"TARGET.HasContainer": "Apptainer", "TARGET.HasDocker": "Docker or Podman"}
+
 
 @dataclass(slots=True)
 class Survey:
@@ -84,11 +86,14 @@ def why_nowhere(found: Survey, budget: Budget, now: float) -> Inquiry[Answer]:
 def _nearest(clause: Expr, job: ClassAd, berths: list[Berth], budget: Budget, now: float) -> Inquiry[tuple[str, str]]:
     """What the slots have in place of what the clause wants, and what to do about it."""
     remedy = "Correct or drop that clause, in the submit file or with condor_qedit."
+    if runtime := _RUNTIMES.get(str(clause)):
+        remedy = f"The job's image adds that clause. Ask the administrator for a worker with {runtime}."
     comparison = comparison_in(clause, job)
     if comparison is None:
         slot = emptied(berths[0], now)
-        values = values_read(clause, job, slot.ad, now)
-        return clause.limit_passed(job, slot.ad, now) or (values and f"On {slot.name}, {values}."), remedy
+        if "HasFileTransferPluginMethods" in str(clause) and "WantTransferPluginMethods" in job:
+            remedy = "Check the schemes of its URLs. A job can bring its own plugin, with transfer_plugins."
+        return clause.limit_passed(job, slot.ad, now) or values_read(clause, job, slot, now, is_the_jobs=True), remedy
     numbers: dict[float, str] = {}
     others: Counter[str] = Counter()
     for berth in berths:
@@ -136,8 +141,8 @@ def _why_refused(job: ClassAd, obstacle: Obstacle, berths: list[Berth], now: flo
         return Answer("size", [f"{line}, on {slot.name}."], _lower(subject, most), {"resource": subject})
     if obstacle.kind == "start":
         lines = [f"{suits}, but START refuses it there, by the clause {quoted(subject)}."]
-        if values := values_read(parse(subject), slot.ad, job, now):
-            lines.append(f"On {slot.name}, {values}.")
+        if values := values_read(parse(subject), job, slot, now, is_the_jobs=False):
+            lines.append(values)
         remedy = "Give the job what that clause asks for, or ask the administrator, who sets START."
         return Answer("start", lines, remedy, {"clause": subject})
     line = {
