@@ -205,3 +205,15 @@ def test_a_nice_user_gets_nothing_that_a_group_would_take_as_surplus():
     bench.submit(8, "ana", NiceUser=True), bench.submit(7, "bo", AccountingGroup='"group_a.bo"')
     bench.settle()
     assert bench.cores() == {"ana": 1, "bo": 7}
+
+
+def test_accounts_that_never_ran_a_job_do_not_pile_up():
+    bench = Bench()
+    setting(bench, "cy", "factor", 5)
+    bench.submit(1, "bo")
+    jobs = bench.submit(1500, each=lambda proc: {"AccountingGroup": f'"made.up{proc}"'})
+    bench.settle()
+    for job in jobs:
+        bench.scheduler.job_withdrawn(job)
+    bench.scheduler.decide(bench.now + 5)
+    assert set(bench.scheduler.state.accountant.accounts) == {"bo@x", "cy@x"}

@@ -118,3 +118,12 @@ def test_gangs_that_each_need_most_of_the_pool_all_run_amid_a_stream_of_single_j
         waiting -= {match.job for match in bench.wait(60)}
     assert not waiting
     assert bench.cores() == {"zoe": 8}
+
+
+def test_a_gang_wakes_for_the_clock_whichever_of_its_jobs_reads_it():
+    bench = Bench()
+    bench.machine()
+    parts = [{}, {"Requirements": f"time() > {bench.now + 30} && {FITS}"}]
+    bench.submit(2, each=parts.__getitem__, JobUniverse=PARALLEL_UNIVERSE, MinHosts=1)
+    assert bench.settle() == []
+    assert len(bench.wait(60)) == 2

@@ -4,6 +4,8 @@ import pytest
 from scheduler.bench import FITS, Bench
 
 from kuntur.classad import Expr
+from kuntur.classad.limits import MAX_STEPS
+from kuntur.classad.meter import METER
 
 
 def machines(matches):
@@ -134,3 +136,27 @@ def test_a_costly_expression_takes_one_slice_and_then_lets_others_by():
     decisions = bench.scheduler.decide(bench.now) + bench.scheduler.decide(bench.now)
     assert [match.job.id for match in decisions] == ["2.0"]
     assert bench.scheduler.next_wake > bench.now
+
+
+@pytest.mark.parametrize(
+    "costly",
+    [
+        {"RequestMemory": "isError(A0) ? 1e9 : 1"},
+        {"RequestCpus": "isError(A0) ? 1 : 2", "ConcurrencyLimits": 'strcat("none")'},
+        {"AccountingGroup": "A0", "each": lambda proc: {"RequestDisk": proc}},
+        {"JobUniverse": 11, "MinHosts": 30, "Requirements": "isError(A0)"},
+        {"JobUniverse": 11, "MinHosts": 30, "Scheduler": "A0"},
+    ],
+    ids=["request", "offer", "account", "gang", "eligibility"],
+)
+def test_no_attribute_of_a_job_makes_one_slice_cost_an_evaluation_for_each_slot_or_job(costly):
+    bench = Bench("NONE_LIMIT = 0")
+    bench.machine(cpus=1, static=30)
+    doubling = {f"A{n}": f"A{n + 1} + A{n + 1}" for n in range(40)} | {"A40": "TARGET.SlotID ?: random(2)"}
+    bench.submit(30 if "each" in costly else 1, **{"Requirements": True, **doubling, **costly})
+    bench.submit(1, "bo")
+    before = METER.steps
+    decisions = bench.scheduler.decide(bench.now)
+    assert METER.steps - before < 10 * MAX_STEPS
+    decisions += bench.scheduler.decide(bench.now)
+    assert "2.0" in [match.job.id for match in decisions]

@@ -74,7 +74,7 @@ def evict(name, value, mode):
     node.disk_measured(1, 10, NOW + 5)
     node.stop(1, Eviction(mode, "Make room."), NOW + 5)
     for _ in range(2):
-        if (wake := node.next_wake) is not None:
+        if (wake := node.next_wake) not in (None, math.inf):
             assert not math.isnan(wake), name
             node.wake(wake)
     node.exited(1, Exit(NOW + 6, 9, was_stopped=True), NOW + 6)

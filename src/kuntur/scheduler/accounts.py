@@ -20,6 +20,7 @@ _LONGEST_NAME = 255
 """An account's name is a key in the store, and PostgreSQL refuses a long one."""
 _RECORD_VERSION = 1
 _SAVE_SECONDS = 5.0
+_UNUSED_KEPT = 1000
 _MOST_ROUNDING = 0.45
 _ROUNDING_SECONDS = 2.0
 _MOST_ROUNDING_STEP = 0.02
@@ -86,6 +87,7 @@ class Accountant:
         self._policy = policy
         self._records = records
         self._unsaved: dict[Account, None] = {}
+        self._next_tidying = _UNUSED_KEPT
         for name, stored in records.items():
             if stored["version"] > _RECORD_VERSION:
                 raise KunturError(f"A later version of Kuntur stored the usage of {name}. Upgrade this one.")
@@ -202,6 +204,16 @@ class Accountant:
             self.store(account)
         self._unsaved = {account: None for account in self._unsaved if account.usage}
         self.next_save = math.inf
+
+    def tidy(self) -> None:
+        """Jobs choose their account's name, so those that never ran and have no job waiting must not pile up."""
+        if len(self.accounts) > self._next_tidying:
+            self.accounts = {
+                name: account
+                for name, account in self.accounts.items()
+                if account.idle or account.running or account in self._unsaved or name in self._records
+            }
+            self._next_tidying = 2 * len(self.accounts) + _UNUSED_KEPT
 
     def forget(self, account: Account) -> None:
         """An account that is in use starts afresh."""

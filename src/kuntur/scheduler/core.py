@@ -166,6 +166,7 @@ class Scheduler:
             self._clock_read_at = now
             state.placer.expire()
             state.waiting.forget_idle_lenses()
+            state.accountant.tidy()
             for lens in state.waiting.lenses.values():
                 if lens.is_volatile:
                     lens.expire()

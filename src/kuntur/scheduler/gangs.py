@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from kuntur.scheduler.budget import Budget
+from kuntur.scheduler.budget import Allowance, Budget
 from kuntur.scheduler.classes import SlotClass
 from kuntur.scheduler.inventory import Berth
 from kuntur.scheduler.prospects import Resources, Site, add_to, claim_in, emptied, prospect
@@ -53,8 +53,10 @@ def is_eligible(state: State, gang: Shape, slot: Slot) -> bool:
 def open_sites(state: State, part: Shape, budget: Budget, now: float) -> list[Site]:
     part.lens.refresh(budget)
     claims: dict[SlotClass, Claim | None] = {}
-    sites = []
+    sites, allowance = [], Allowance()
     for place in state.placer.places(part, budget, now):
+        if not allowance.covers_another_try():
+            break
         berth = place[-1]
         slot_class = part.lens.class_of[berth]
         if slot_class not in claims:
@@ -76,13 +78,14 @@ def emptied_sites(state: State, part: Shape, budget: Budget, now: float) -> list
 
 
 class Layout:
-    """One try at a gang. It changes no slot."""
+    """One try at a gang. It changes no slot, and gives up on expressions that would stall the manager."""
 
     def __init__(self, state: State, gang: Shape, budget: Budget, now: float, admits: Admits | None = None) -> None:
         self._state = state
         self._gang = gang
         self._budget = budget
         self._now = now
+        self._allowance = Allowance()
         self._admits = admits or (lambda berth, free, claim: True)
 
     def over(self, sites: list[list[Site]]) -> list[Node] | None:
@@ -105,6 +108,8 @@ class Layout:
         place_of = state.placer.ranking(part.shape).place
         machines: dict[tuple[float, float, str], _Ranked] = defaultdict(list)
         for site in sites:
+            if not self._allowance.covers_another_try():
+                return []
             if is_eligible(state, self._gang, site.slot) and self._admits(site.berth, site.slot.free, site.claim):
                 place = place_of(site.berth, self._budget, self._now, site.slot)
                 machines[place[0], place[1], site.berth.machine.name].append((place, site))
@@ -141,7 +146,7 @@ class Layout:
 
     def _fill_slot(self, part: Part, place: Place, twin: Slot, nodes: list[Node]) -> None:
         berth, now = place[-1], self._now
-        while len(nodes) < part.nodes:
+        while len(nodes) < part.nodes and self._allowance.covers_another_try():
             self._budget.left -= 30
             claim = claim_in(self._state.placer, part.shape, twin, self._budget, now)
             if claim is None or not self._admits(berth, twin.free, claim):

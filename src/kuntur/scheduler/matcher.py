@@ -52,7 +52,8 @@ class Matcher:
                 self._stalls[account] = self._stalls.get(account, 0) + 1
                 if is_unfinished or self._stalls[account] <= _PATIENCE_SLICES:
                     raise
-                is_unfinished, budget.left = True, _UNITS_FOR_THE_REST
+                is_unfinished = True
+                budget.refill(_UNITS_FOR_THE_REST)
                 continue
             self._stalls.pop(account, None)
             if is_served:
@@ -77,6 +78,7 @@ class Matcher:
         try:
             return self._serve_from(lanes, account, passed, decisions, budget, now)
         finally:
+            budget.settle()
             if budget.costliest > _COSTLY_UNITS:
                 self.resting[account] = now + budget.costliest * _REST_PER_UNIT
             budget.costliest = 0

@@ -72,7 +72,7 @@ class Preemptor:
         if self._sweep is None:
             self._sweep, self._spent, self._due, self._retirement_ends = self._for_all(), 0.0, math.inf, math.inf
         self._spent += budget.left
-        is_over = all(budget.left > 0 for _ in self._sweep)
+        is_over = all(not budget.is_spent() for _ in self._sweep)
         self._spent -= budget.left
         if is_over:
             self._sweep = None

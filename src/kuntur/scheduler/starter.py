@@ -8,7 +8,7 @@ import msgspec
 
 from kuntur.classad.wire import WireAd
 from kuntur.scheduler.accounts import Account
-from kuntur.scheduler.budget import Budget, OutOfBudgetError
+from kuntur.scheduler.budget import Allowance, Budget, OutOfBudgetError
 from kuntur.scheduler.decisions import Match
 from kuntur.scheduler.gangs import Layout, Node, open_sites
 from kuntur.scheduler.inventory import Berth
@@ -46,7 +46,10 @@ class Starter:
             return self._start_gang(shape, ahead, budget, now)
         places = state.placer.places(shape, budget, now)
         outcome: list[Match] | None = None
+        allowance = Allowance()
         for place in places:
+            if not allowance.covers_another_try():
+                raise OutOfBudgetError
             outcome = []
             budget.left -= 10
             berth = place[-1]

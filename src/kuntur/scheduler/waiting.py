@@ -88,7 +88,7 @@ class Waiting:
 
     def sort(self, budget: Budget, now: float) -> None:
         """Sort jobs into shapes, for each owner in turn, while the budget lasts."""
-        while self.unsorted and budget.left > 0:
+        while self.unsorted and not budget.is_spent():
             owner = next(iter(self.unsorted))
             heap = self.unsorted.pop(owner)
             batch = heapq.heappop(heap)[2]
@@ -112,7 +112,7 @@ class Waiting:
             self._shapes[shape.key] = shape
             parts.setdefault(shape, []).append(job)
             batch.remove(job)
-            if budget.left <= 0:
+            if budget.is_spent():
                 break
         for shape, jobs in parts.items():
             self._join(shape, Batch(jobs[::-1]))
@@ -129,9 +129,9 @@ class Waiting:
             draws = parse_draws(shape.ad.string("ConcurrencyLimits", now=now))
             parts.append(Part(index, shape, max(1, shape.ad.integer("MinHosts", 1, now=now)), draws))
         key, first = tuple((part.shape.key, part.nodes) for part in parts), parts[0].shape
-        gang = self._shapes.get(key) or Shape(
-            key, first.account, first.access_point, first.ad, first.outline, first.lens
-        )
+        # The gang is woken through this lens, so it must be one that follows the clock if any part reads it.
+        lens = next((part.shape.lens for part in parts if part.shape.lens.is_volatile), first.lens)
+        gang = self._shapes.get(key) or Shape(key, first.account, first.access_point, first.ad, first.outline, lens)
         gang.parts = gang.parts or parts
         return gang
 

@@ -119,7 +119,7 @@ async def _patiently(inquiry: Inquiry[Answer], budget: Budget) -> Answer:
             if budget.left <= 0:
                 spent += _SLICE_UNITS - budget.left
                 await asyncio.sleep(-budget.left * 1e-5)
-                budget.left = _SLICE_UNITS
+                budget.refill(_SLICE_UNITS)
     except StopIteration as done:
         answer: Answer = done.value
         return answer
