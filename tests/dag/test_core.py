@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from itertools import count
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from kuntur.dag import board as states
 from kuntur.dag import effects
 from kuntur.dag.core import REMOVAL, Workflow
+from kuntur.dag.gateway import Gateway
 from kuntur.dag.journal import Began, Mark, Past, Record, Stopped
 from kuntur.dag.rules import Rules
 from kuntur.dag.scripts import command_line
@@ -186,6 +188,13 @@ def test_a_removed_dag_starts_only_its_final_node_even_after_a_restart(world):
     assert (ran.run().story, ran.exit_code, ran.rescued) == (["A", "F"], 0, set())
 
 
+def test_a_script_that_ends_just_as_its_dag_is_removed_starts_nothing(world):
+    ran = world("A", "SCRIPT PRE A p; RETRY A 1", statuses={("A", "PRE"): [1]}).settle()
+    ran.core.stop(REMOVAL)
+    ran.step()
+    assert (ran.run().story, ran.exit_code) == (["PRE A"], 2)
+
+
 def test_priority_orders_the_nodes_that_a_throttle_holds_back(world):
     ran = world("ABCD", "PRIORITY C 5; PRIORITY A -1", max_jobs=1).run()
     assert (ran.story, ran.most) == (["C", "B", "D", "A"], 1)
@@ -247,6 +256,23 @@ def test_a_new_submission_takes_over_an_unfinished_run_and_repeats_what_failed_o
     ran.record(Began(1, "another job", 0, "", 1))
     ran.restart()
     assert (sorted(ran.run().story), ran.exit_code) == (["A", "B", "B", "C", "C", "D"], 0)
+
+
+def test_a_run_that_is_taken_over_in_another_pool_runs_a_node_again_whose_id_that_pool_gives_out(world):
+    ran = world("AB", max_jobs=1).settle()
+    ran.log.append((1, 0, event.SUBMIT))
+    ran.record(Began(1, "another job", 0, "", 1))
+    ran.ids, ran.queue, ran.taken, ran.rules = count(1), {}, set(), Rules()
+    ran.restart()
+    assert (ran.run().story, ran.exit_code) == (["A", "B", "A"], 0)
+
+
+def test_the_search_for_lost_ends_takes_no_other_job_for_a_nodes(world):
+    ran = world("AB").settle()
+    jobs = [{"ClusterId": id, "ProcId": 0, "JobStatus": 4, "ExitCode": 0, "DAGNodeName": "A"} for id in (1, 2)]
+    gateway, clusters = Gateway(SimpleNamespace(ads=lambda query: jobs), print), ran.core.steps.clusters
+    assert list(gateway.unlogged_ends(clusters)) == [(1, 0, event.TERMINATED, 0)]
+    assert list(gateway.unlogged_ends(clusters))[1:] == [(2, 0, event.ABORTED, 0)]
 
 
 @pytest.mark.parametrize("seed", range(150))

@@ -18,7 +18,7 @@ from kuntur.queue.job import COMPLETED, REMOVED
 
 _T = TypeVar("_T")
 _PAUSE_SECONDS = 0.5
-_ENDING = ["ClusterId", "ProcId", "JobStatus", "ExitBySignal", "ExitSignal", "ExitCode"]
+_ENDING = ["ClusterId", "ProcId", "JobStatus", "ExitBySignal", "ExitSignal", "ExitCode", "DAGNodeName"]
 
 
 class Gateway:
@@ -58,8 +58,8 @@ class Gateway:
         """The cluster, proc, event and status of each job that has left the queue, though the runner has not heard."""
         lists = [run.jobs for run in clusters.values() if run.jobs and run.jobs.is_queued]
         live = {(jobs.cluster, proc) for jobs in lists for proc in range(jobs.size) if jobs.is_live(proc)}
-        found = self._endings(QueryJobs, live)
-        found |= self._endings(QueryHistory, live - found.keys())
+        found = self._endings(QueryJobs, live, clusters)
+        found |= self._endings(QueryHistory, live - found.keys(), clusters)
         # With no history, a job that has just left is missing until its event is written.
         lost, self._missing = self._missing - found.keys(), live - found.keys()
         for cluster, proc in sorted(live):
@@ -71,11 +71,13 @@ class Gateway:
                 yield cluster, proc, event.TERMINATED, status
 
     def _endings(
-        self, query: type[QueryJobs | QueryHistory], jobs: set[tuple[int, int]]
+        self, query: type[QueryJobs | QueryHistory], jobs: set[tuple[int, int]], runs: Mapping[int, Run]
     ) -> dict[tuple[int, int], ClassAd]:
+        """If the journal comes from another pool, its ids are those of other jobs here. Those are left out."""
         clusters = sorted({cluster for cluster, _ in jobs})
         ads = self._patiently(lambda: list(self._session.ads(query(_of(clusters), _ENDING)))) if clusters else []
-        return {(job.integer("ClusterId"), job.integer("ProcId")): job for job in map(ClassAd.from_wire, ads)}
+        found = {(job.integer("ClusterId"), job.integer("ProcId")): job for job in map(ClassAd.from_wire, ads)}
+        return {id: job for id, job in found.items() if job.string("DAGNodeName") == runs[id[0]].node.name}
 
     def _patiently(self, call: Callable[[], _T]) -> _T:
         has_said = False

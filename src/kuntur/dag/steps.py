@@ -65,6 +65,10 @@ class Steps:
     def prepared(self, run: Run, cluster: int, size: int) -> Mark:
         """The mark must be durable before the cluster is submitted."""
         self._forget_jobs(run)
+        if (other := self.clusters.get(cluster)) and other.jobs:
+            # A pool gives an id out once, so the other's is from a run in another pool, and its jobs are gone.
+            for proc in range(other.jobs.size):
+                self.job_event(cluster, proc, event.ABORTED)
         run.jobs, self.clusters[cluster] = JobList(cluster, size), run
         return self._mark(run, "submitted")
 
@@ -107,6 +111,8 @@ class Steps:
 
     def script_ended(self, run: Run, kind: str, status: int, now: float, said: str = "") -> None:
         """`said` is the end of its standard error."""
+        if run.state == states.FAILED and kind != HOLD:
+            return  # The DAG was stopped just as it ended, and has given the node up.
         self.scripts[kind].running -= 1
         script, story = run.node.script(kind), f"{kind} script {ending(status)}."
         if script and status == script.defer_status:
