@@ -11,6 +11,7 @@ _RESTRICT_UNLESS_FALSE = (
     r"encrypt_execute_directory|no_job_networking|use_pid_namespaces|singularity_job|user_job_wrapper"
     r"|allow_submit_from_known_users_only|sec_token_(revocation|blacklist)_expr"
     r"|submit_requirement_names|(immutable|protected|secure)_job_attrs"
+    r"|limit_directory_access|disable_setuid|starter_rlimit_as|cgroup_hard_memory_limit_expr|collector_requirements"
 )
 _RESTRICT_IF_FALSE = r"start_(local|scheduler|vanilla)_universe|starter_allow_runas_owner"
 
