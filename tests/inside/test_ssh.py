@@ -180,6 +180,8 @@ def test_the_shell_of_a_container_job_is_in_its_image(site):
         site, f"container_image = {build_image(site)}", "transfer_container = false", first="echo up > up; sleep 99"
     )
     assert site.lines("condor_ssh_to_job", job, "cat /etc/whose up") == ["the image's", "up"]
+    sending = ["-ssh", "ssh -oSetEnv=APPTAINER_BIND=/etc:/host"]
+    assert site.lines("condor_ssh_to_job", *sending, job, "echo /host/passw*") == ["/host/passw*"]
 
 
 def test_a_refusal_names_its_cause(site):

@@ -88,3 +88,6 @@ def test_a_site_imposes_an_image_that_a_jobs_variables_cannot_open_up(pool):
         job = pool.submit(f"executable = /bin/true\n{commands}\nqueue")
         pool.reaches(job, HELD)
         assert "image" in pool.queued(job, "HoldReason")[0]
+    job = pool.submit("executable = /bin/true\ncontainer_target_dir = /srv,/etc:/host\nqueue")
+    pool.reaches(job, HELD)
+    assert "a comma or a colon" in pool.queued(job, "HoldReason")[0]

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
-from kuntur.classad import ClassAd
+from kuntur.classad import ClassAd, is_true
 from kuntur.classad.wire import WireAd
 from kuntur.protocol.files import Exchange, Purpose
 from kuntur.protocol.message import PROTOCOL_VERSION, Refusal
@@ -37,6 +37,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 10.0
 _STREAM_SECONDS = 0.5
 _SOONEST_RENEWAL = 2.0
 _UNIVERSES_IN_PLACE = (7, 12)
+_NO_JOB_PLUGINS = "STARTER_DISABLE_USER_SUPPLIED_TRANSFER_PLUGINS"
 _WHAT = {INPUT_ERROR: "input files", OUTPUT_ERROR: "output files", CHECKPOINT_ERROR: "checkpoint files"}
 _log = logging.getLogger(__name__)
 
@@ -67,6 +68,12 @@ class Courier:
         if wish == "YES" or "OutputDestination" in job_ad or "://" in job_ad.string("TransferInput"):
             return True
         return job_ad.string("FileSystemDomain").lower() != machine_ad.string("FileSystemDomain").lower()
+
+    def check_plugins(self, plan: Plan, machine_ad: ClassAd) -> None:
+        """A job's own plugin would run outside its cgroup and container. Raises TransferFailed if that is forbidden."""
+        rule = plan.files.plugins and self._no_job_plugins
+        if rule and is_true(rule.evaluate(machine_ad, plan.job_ad)):
+            raise self._failure(f"{_NO_JOB_PLUGINS} forbids the job's transfer_plugins", INPUT_ERROR, INPUT_ERROR)
 
     async def fetch_inputs(self, plan: Plan) -> bytes:
         """Fill the sandbox, and return the manifest that `send_outputs` needs."""
@@ -137,6 +144,7 @@ class Courier:
         plugins = find_plugins(config.words("FILETRANSFER_PLUGINS")) if config.boolean("ENABLE_URL_TRANSFERS") else {}
         seconds = config.integer("MAX_FILE_TRANSFER_PLUGIN_LIFETIME")
         self._site = tasks.Site(plugins, seconds, config.integer("INPUT_CACHE_MB") << 20)
+        self._no_job_plugins = config.expression(_NO_JOB_PLUGINS)
         self._helpers.idle_seconds = max(1, config.integer("INPUT_CACHE_LIFETIME"))
         self._renewal_seconds = max(1, config.integer("SHADOW_CHECKPROXY_INTERVAL"))
 

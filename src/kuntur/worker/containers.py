@@ -14,8 +14,12 @@ from kuntur.config.values import as_words
 from kuntur.slots import reasons
 from kuntur.slots.run import CannotRun
 from kuntur.submit.argv import QuotingError, job_environment, split_new
+from kuntur.worker import sandbox
 from kuntur.worker.launch import Launch
 from kuntur.worker.order import Order
+
+INSIDE_PREFIX = "APPTAINERENV_"
+"""A variable whose name begins so is set inside the container."""
 
 _REMOTE = ("docker://", "oras://", "library://")
 _ISOLATION = ("--containall", "--no-home", "--no-eval")
@@ -57,6 +61,7 @@ class Containers:
 
         program = launch["path"] if "/" in job.string("Cmd") or job.boolean("TransferExecutable", True) else ""
         command = [inside(program) or job.string("Cmd"), *map(inside, launch["argv"][1:])]
+        _check_bindable(slot, target, *(() if order.uses_transfer else (launch["cwd"], program)))
         flags = [*_ISOLATION, "--workdir", scratch, "--pwd", inside(launch["cwd"]), "--bind", f"{scratch}:{target}"]
         for bind in self._shared_paths(launch, order, job, slot):
             flags += ["--bind", bind]
@@ -72,11 +77,9 @@ class Containers:
         hidden = {"HOME"} | {"PATH"} - job_environment(job).keys()
         launch["environment"] = {
             **{
-                f"APPTAINERENV_{name}": inside(text)
-                for name, text in launch["environment"].items()
-                if name not in hidden
+                INSIDE_PREFIX + name: inside(text) for name, text in launch["environment"].items() if name not in hidden
             },
-            "APPTAINERENV__CONDOR_SCRATCH_DIR_OUTSIDE_CONTAINER": scratch,
+            INSIDE_PREFIX + "_CONDOR_SCRATCH_DIR_OUTSIDE_CONTAINER": scratch,
             "APPTAINER_CACHEDIR": f"{scratch}/{_OWN_FOLDER}",
             "APPTAINER_CONFIGDIR": f"{scratch}/{_OWN_FOLDER}",
             "APPTAINER_TMPDIR": scratch,
@@ -120,7 +123,15 @@ class Containers:
 
 def never_started(scratch: str, status: int) -> bool:
     """Whether the runtime failed. Its exit code alone does not tell, as the job may have the same."""
-    return status == _RUNTIME_FAILED and not os.path.lexists(f"{scratch}/tmp/.container_started")
+    return status == _RUNTIME_FAILED and not sandbox.has_file(scratch, "tmp", ".container_started")
+
+
+def _check_bindable(slot: ClassAd, *paths: str) -> None:
+    """Apptainer splits --bind at commas and colons, so such a path would mount what the site did not choose."""
+    for path in paths:
+        if "," in path or ":" in path:
+            reason = f"{path!r} cannot be used in a container, as it has a comma or a colon."
+            raise CannotRun(f"Error from {slot.string('Name')}: {reason}", reasons.CONTAINER_FAILED)
 
 
 def _may_all_use_fuse() -> bool:

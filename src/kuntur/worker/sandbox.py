@@ -134,6 +134,14 @@ async def sizes(paths: list[str]) -> dict[str, int]:
     return {path: int(size) for size, _, path in rows}
 
 
+def has_file(path: str, folder: str, name: str) -> bool:
+    with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+        stack.callback(os.close, opened := os.open(f"{path}/{folder}", _FOLDER))
+        os.lstat(name, dir_fd=opened)
+        return True
+    return False
+
+
 def wrapper_error(path: str, account: Account) -> str:
     """What a USER_JOB_WRAPPER wrote to say that it failed."""
     try:

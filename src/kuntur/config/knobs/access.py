@@ -16,5 +16,11 @@ KNOBS = (
     Knob("SHADOW_CHECKPROXY_INTERVAL", "integer", "60", "The most seconds between looks for a renewed credential."),
     Knob("ENABLE_URL_TRANSFERS", "boolean", "true", "Whether this worker moves files that URLs name."),
     Knob("FILETRANSFER_PLUGINS", "list", None, "Programs that move URLs, beside the built-in http, https and file."),
+    Knob(
+        "STARTER_DISABLE_USER_SUPPLIED_TRANSFER_PLUGINS",
+        "expression",
+        None,
+        "A job that brings its own transfer plugin is held if this is true in the slot's ad.",
+    ),
     Knob("MAX_FILE_TRANSFER_PLUGIN_LIFETIME", "integer", "72000", "Seconds after which a transfer plugin is killed."),
 )

@@ -9,6 +9,8 @@ class Lobby(msgspec.Struct):
     shells: list[str] | None
     """The user's choices, in order. None in a container, whose files the server cannot see."""
     environment: dict[str, str]
+    variable_prefix: str
+    """It takes a session's variables into the container, where they cannot steer the runtime."""
     slot: str
     scratch: str
     pid: int

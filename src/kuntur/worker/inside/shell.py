@@ -78,8 +78,9 @@ def _environment(lobby: Lobby, authority: str, session: Session, pids: str) -> d
         "SSH_AUTH_SOCK": channel.get_agent_path(),
         "_CONDOR_JOB_PIDS": pids,
     }
-    variables = {"USER": user, "LOGNAME": user, **lobby.environment, **session.env}
-    return variables | {name: value for name, value in added.items() if value}
+    of_session = {**session.env, **{name: value for name, value in added.items() if value}}
+    variables = {"USER": user, "LOGNAME": user, **lobby.environment}
+    return variables | {lobby.variable_prefix + name: value for name, value in of_session.items()}
 
 
 async def _on_pipes(session: Session, argv: list[str], environment: Mapping[str, str]) -> int:

@@ -14,6 +14,7 @@ from kuntur.protocol.frames import HEADER_BYTES, frame, socket_path
 from kuntur.protocol.message import Done, Refusal, Refused, pack
 from kuntur.protocol.work import DialChannel
 from kuntur.slots.run import CannotRun, Run
+from kuntur.worker.containers import INSIDE_PREFIX
 from kuntur.worker.execution import Placement
 from kuntur.worker.inside.lobby import Lobby
 from kuntur.worker.launch import Launch, wrap
@@ -72,9 +73,8 @@ def _prepare(worker: "Worker", placement: Placement, run: Run, slot: ClassAd, sh
     if run.claim and execution.settings.wrapper:
         wrap(shell, execution.settings.wrapper)
     is_interactive = run.ad.boolean("InteractiveJob")
-    lobby = Lobby(
-        shell["argv"][:-1], choices, shell["environment"], slot.string("Name"), scratch, placement.pid, is_interactive
-    )
+    variables, prefix, place = shell["environment"], INSIDE_PREFIX if image else "", slot.string("Name")
+    lobby = Lobby(shell["argv"][:-1], choices, variables, prefix, place, scratch, placement.pid, is_interactive)
     launch["path"], launch["argv"] = sys.executable, [sys.executable, "-P", "-m", "kuntur.worker.inside.sshd"]
     launch["environment"] = {name: os.environ[name] for name in _INTERPRETER_VARIABLES if name in os.environ}
     launch["environment"] |= {"USER": placement.order.account.name, "HOME": placement.order.home or scratch}
