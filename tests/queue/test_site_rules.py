@@ -5,6 +5,7 @@ from harness.virtual import ACCESS_POINT, VirtualPool, expr
 
 from kuntur.classad import ClassAd
 from kuntur.config import Config
+from kuntur.config.user_maps import load_user_maps
 from kuntur.errors import InputError
 from kuntur.queue.attributes import Rejected
 from kuntur.queue.transform import Transform
@@ -109,3 +110,18 @@ def test_the_limit_for_an_owner_counts_that_owners_jobs_alone():
     virtual.submit(3, owner="bob@example.org")
     with pytest.raises(Rejected, match="MAX_JOBS_PER_OWNER"):
         virtual.submit()
+
+
+def test_a_rule_is_not_applied_without_the_map_that_it_reads():
+    virtual = VirtualPool("""
+        CLASSAD_USER_MAP_NAMES = Banned
+        CLASSAD_USER_MAPDATA_Banned = * mallory yes
+        SUBMIT_REQUIREMENT_NAMES = Welcome
+        SUBMIT_REQUIREMENT_Welcome = userMap("banned", Owner) is undefined
+    """)
+    load_user_maps(Config.from_text(""))
+    assert "user map Banned" in virtual.core.access_points[ACCESS_POINT].fault
+    load_user_maps(virtual.config)
+    assert virtual.core.access_points[ACCESS_POINT].fault == ""
+    with pytest.raises(Rejected, match="Welcome"):
+        virtual.submit(owner="mallory@example.org")

@@ -99,3 +99,10 @@ def test_a_misspelt_knob_in_a_policy_on_trial_is_named(tmp_path, monkeypatch, ca
 def test_a_file_that_cannot_serve_is_refused_before_the_simulation(monkeypatch, capsys, argv, remedy):
     assert run(monkeypatch, *argv) == 1
     assert remedy in capsys.readouterr().err
+
+
+def test_a_policy_on_trial_reads_its_user_maps(tmp_path):
+    groups = written(tmp_path, "* ana physics\n", "groups.map")
+    config = f"GROUP_NAMES = physics\nGROUP_QUOTA_physics = 1\nuse FEATURE : AssignAccountingGroup({groups})"
+    results = simulate(read_scenario(written(tmp_path, SMALL)), Config.from_text(config))
+    assert (list(results.notes), results.length) == ([], 4 * 3600)

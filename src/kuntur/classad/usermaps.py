@@ -54,6 +54,7 @@ class _Pattern:
 
 
 _RULES: dict[tuple[str, str], list[_Names | _Pattern]] = {}
+_MAPS: set[str] = set()
 
 
 def _unescaped(text: str, mark: str) -> str:
@@ -91,6 +92,12 @@ def set_user_maps(texts: Mapping[str, str], prefix_maps: Collection[str] = ()) -
                     raise ParseError(f"User map {name}, line {number}: {error}") from None
     _RULES.clear()
     _RULES.update(rules)
+    _MAPS.clear()
+    _MAPS.update(map(str.lower, texts))
+
+
+def has_map(name: str) -> bool:
+    return name.lower() in _MAPS
 
 
 def look_up(state: State, map_name: str, name: str) -> str | None:

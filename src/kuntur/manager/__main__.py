@@ -22,9 +22,6 @@ async def _main(daemon: Daemon) -> None:
         store = Store(lambda: open_database(daemon.config), resources)
         succession = Succession(daemon, store)
         claim = asyncio.create_task(store.lead(succession.may_take_over))
-        if daemon.config.string("STORE_URL"):
-            # Standing by is a way of serving, and may last for ever.
-            daemon.ready()
         await asyncio.wait([claim, stopped], return_when=asyncio.FIRST_COMPLETED)
         if claim.done():
             term, manager = claim.result(), Manager(daemon, store)

@@ -4,12 +4,12 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
+from kuntur.config.user_maps import load_user_maps
 from kuntur.daemon import Daemon
 from kuntur.manager.access_links import AccessSession
 from kuntur.manager.authority import Authority
 from kuntur.manager.engine import Engine
 from kuntur.manager.post import Post
-from kuntur.manager.user_maps import load_user_maps
 from kuntur.manager.worker_links import WorkerSession, deeds_for
 from kuntur.pool.core import Pool
 from kuntur.pool.orders import Order

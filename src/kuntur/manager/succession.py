@@ -29,7 +29,7 @@ class Succession:
         self._trouble: str | None = None
 
     async def may_take_over(self) -> bool:
-        """Also keeps the master told of how the standby is."""
+        """Also tells the master how the standby is. Standing by is a way of serving, and may last for ever."""
         leaders = await self._store.read(lambda reader: reader.record(_KIND, _NAME))
         trouble = "" if leaders in (None, self._fingerprint) else _OTHER_KEYS
         if trouble != self._trouble:

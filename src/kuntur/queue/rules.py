@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from kuntur.classad import ClassAd, Expr, is_true, reads
+from kuntur.classad.usermaps import has_map
 from kuntur.classad.wire import WireAd
 from kuntur.config import Config
+from kuntur.config.user_maps import maps_in_rules
 from kuntur.errors import InputError
 from kuntur.queue.attributes import FIXED, Rejected, check_size
 from kuntur.queue.job import Job, encode_ad
@@ -21,8 +23,8 @@ class _Requirement(NamedTuple):
 
 class SiteRules:
     def __init__(self, name: str, config: Config, fault: str = "") -> None:
-        self.fault = fault
-        """Why the real rules cannot be read. While they cannot, no job is submitted or edited."""
+        self._fault = fault
+        self._maps = maps_in_rules(config)
         self.ad = ClassAd({"MyType": "Scheduler", "Name": name, "Machine": name.rpartition("@")[2]})
         self.policy = Policy(config)
         self.transforms = [_transform(config, name) for name in config.words("JOB_TRANSFORM_NAMES")]
@@ -41,6 +43,14 @@ class SiteRules:
         self.start_scheduler = config.expression("START_SCHEDULER_UNIVERSE")
         self.machine_attributes = config.words("SYSTEM_JOB_MACHINE_ATTRS")
         self.machine_attributes_kept = config.integer("SYSTEM_JOB_MACHINE_ATTRS_HISTORY_LENGTH")
+
+    @property
+    def fault(self) -> str:
+        """Why the real rules cannot be applied. While they cannot, no job is submitted or edited."""
+        for name in self._maps:
+            if not has_map(name):
+                return f"Its rules read the user map {name}, which the manager lacks. Define it in that config too."
+        return self._fault
 
     @property
     def judges_submissions(self) -> bool:

@@ -12,6 +12,7 @@ import msgspec
 from kuntur.classad import to_wire
 from kuntur.classad.wire import WireAd
 from kuntur.config import Config
+from kuntur.config.user_maps import load_user_maps
 from kuntur.pool.core import Pool
 from kuntur.pool.dispatch import Run, Worker
 from kuntur.pool.orders import StartOrder, StopOrder
@@ -52,6 +53,7 @@ class _Job:
 
 
 def simulate(workload: Workload, config: Config) -> Results:
+    load_user_maps(config)
     return _Simulation(workload, config).run()
 
 
