@@ -146,7 +146,7 @@ def test_a_sites_own_certificate_is_shown_and_checked_against_the_sites_authorit
     assert calls(machine, held).call(Ping("WRITE")).refusal == ""
     assert calls(machine, earlier).call(Ping("WRITE")).refusal == ""
     distrustful = machine.config.with_values({"AUTH_SSL_CLIENT_CAFILE": f"{machine.root}/other-ca.pem"})
-    with pytest.raises(Refusal, match="certificate cannot be trusted"):
+    with pytest.raises(Refusal, match=r"certificate cannot be trusted.*AUTH_SSL_CLIENT_CAFILE"):
         RemoteConnection(distrustful, machine.address, held).call(Ping("WRITE"))
     with pytest.raises(ssl.SSLCertVerificationError, match="mismatch"):
         certificate_at(machine.port, tls.site_context(machine.config), "other.example.org")

@@ -123,6 +123,14 @@ class RemoteConnection(Connection):
             connection.sock = secured
             headers = {VERSION_HEADER: str(PROTOCOL_VERSION)}
             return connection, headers | ({"Authorization": f"Bearer {token}"} if token else {})
+        held = [self._held] if self._held else self._tokens()
+        if sites := [one.claims.manager for one in held if one.claims.manager != MANAGER_NAME]:
+            raise Refusal(
+                f"{show_address(address)} does not prove to be {sites[0]}, as its certificate cannot be trusted "
+                f"({detail}). If your token is that pool's, set AUTH_SSL_CLIENT_CAFILE to the site's authority. "
+                "If not, get one with 'kuntur token' on that manager.",
+                "denied",
+            )
         raise Refusal(
             f"You hold no token of the pool at {show_address(address)}, so its certificate cannot be trusted "
             f"({detail}). Get one with 'kuntur token' on that manager, and save it in "
