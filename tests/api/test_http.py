@@ -93,6 +93,12 @@ def test_pages_give_each_job_once(alice):
     assert page == {"ads": [{"ClusterId": cluster, "ProcId": n, "N": n} for n in (1101, 1102)], "next": None}
 
 
+def test_the_terms_of_a_listing_must_all_hold(alice):
+    _, cluster = (alice.post("/jobs", **HELD)["cluster"] for _ in range(2))
+    assert [ad["ClusterId"] for ad in alice.get("/jobs", cluster=cluster, owner=USER_A)["ads"]] == [cluster]
+    assert alice.get("/jobs", cluster=cluster, owner=USER_B)["ads"] == []
+
+
 def test_only_the_owner_acts_on_a_job(site, alice):
     cluster = alice.post("/jobs", **HELD, requirements="false")["cluster"]
     job, bob = f"{cluster}.0", client(site, USER_B)

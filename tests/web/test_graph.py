@@ -54,8 +54,9 @@ def test_a_wide_dag_is_folded_into_its_levels():
         ('{"version":1,"labels":["a","b"],"arrows":[[0,1],[1,0]]}', "[[{}],[{}]]"),
         ('{"version":1,"labels":["a"],"arrows":[]}', '[[{"<b>":1}]]'),
         ('{"version":1,"labels":["a"],"arrows":[]}', f'[[{{"done":{10**400}}}]]'),
+        ('{"more":' + "[" * 100_000, "[[{}]]"),
     ],
-    ids=["none", "later version", "empty", "stray arrow", "cycle", "unknown state", "huge count"],
+    ids=["none", "later version", "empty", "stray arrow", "cycle", "unknown state", "huge count", "deep"],
 )
 def test_attributes_that_are_not_sound_are_not_drawn(outline, progress):
     assert drawing_of(ClassAd({DAG_OUTLINE: outline, DAG_PROGRESS: progress})) is None

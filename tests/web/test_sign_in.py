@@ -1,18 +1,23 @@
 """What opens and what ends a session. tests/network/test_permissions.py has who may reach each route."""
 
+import asyncio
 import hashlib
+import socket
 import ssl
 import subprocess
 import sys
 
 import pytest
-from harness.callers import calls, token_of
+from harness.callers import access_hello, calls, linked, token_of
 from harness.dashboard import Visitor
 from harness.machine import MANAGER_ONLY, Machine
 from harness.pool import until
 
 from kuntur.manager.web.viewers import MOST_PER_USER
+from kuntur.protocol.addresses import CALL_PATH, VERSION_HEADER
 from kuntur.protocol.dashboard import OpenDashboard
+from kuntur.protocol.message import PROTOCOL_VERSION, Caller
+from kuntur.security.claims import MANAGER_NAME
 
 pytestmark = pytest.mark.pool
 
@@ -92,6 +97,51 @@ def test_a_session_is_judged_by_todays_rules_and_ends_with_its_token(machine, re
     assert visitor.view("holds").status == 200
     machine.run("kuntur", "token", "--revoke", held.claims.id)
     assert "was revoked" in visitor.view("holds").text
+
+
+def test_a_session_does_not_come_back_when_a_revoked_access_point_rejoins_with_a_new_token(machine):
+    async def joined(held, meanwhile):
+        async with linked(machine, "access", held) as link:
+            link.send(access_hello("ap1"))
+            opened = await link.ask(OpenDashboard(), Caller("di@example.org"))
+            return await asyncio.to_thread(meanwhile, opened.url)
+
+    old, visitor = token_of(machine, "access"), Visitor(machine)
+    assert asyncio.run(joined(old, lambda url: visitor.sign_in(url).view("holds"))).status == 200
+    machine.run("kuntur", "token", "--revoke", old.claims.id)
+    page = asyncio.run(joined(token_of(machine, "access"), lambda _: visitor.view("holds")))
+    assert (page.status, "was revoked" in page.text) == (401, True)
+
+
+def request(line, body=b"", header=b""):
+    return b"%s HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n%s\r\n%s" % (line, len(body), header, body)
+
+
+CALL = b"POST " + CALL_PATH.encode()
+MALFORMED = {
+    "no HTTP": b"hello\r\n\r\n",
+    "long header": request(b"GET /metrics", header=b"X: " + b"x" * 10_000 + b"\r\n"),
+    "deep JSON": request(b"POST /dashboard/sign-in", b'{"more":' + b"[" * 60_000),
+    "deep call": request(CALL, b"\x92\xa4Ping" + b"\x91" * 60_000 + b"\0"),
+    "bytes in a search": request(b"GET /dashboard/view/jobs?q=\xff&owner=\xff&state=held"),
+    "bytes in a name": request(b"GET /dashboard/view/machines?name=\xff"),
+    "bytes in a constraint": request(b"GET /api/v1/jobs?constraint=\xff&owner=\xff"),
+    "bytes in an owner": request(b"GET /api/v1/history?owner=\xff"),
+    "NUL in an owner": request(b"GET /api/v1/history?owner=%00"),
+}
+
+
+@pytest.mark.parametrize("name", MALFORMED)
+def test_a_malformed_request_is_answered_and_leaves_no_traceback(machine, name):
+    held, before = token_of(machine, "user", "eve"), machine.log("ManagerLog")
+    headers = signed_in(machine, held).headers | {"Authorization": f"Bearer {held.token}"}
+    lines = "".join(f"\r\n{key}: {value}" for key, value in (headers | {VERSION_HEADER: PROTOCOL_VERSION}).items())
+    context = ssl.create_default_context(cafile=machine.root / "local/run/authority.pem")
+    plain = socket.create_connection(("127.0.0.1", machine.port), 60)
+    with context.wrap_socket(plain, server_hostname=MANAGER_NAME) as connection:
+        connection.sendall(MALFORMED[name].replace(b"Host: x", b"Host: x" + lines.encode()))
+        assert connection.recv(100).split()[1] in (b"200", b"400")
+    assert "Traceback" not in machine.log("ManagerLog").removeprefix(before)
 
 
 def test_the_dashboard_can_be_turned_off_and_the_metrics_stay(machine, reconfigure):

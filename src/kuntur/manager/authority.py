@@ -27,6 +27,8 @@ class KnownCaller(Caller, frozen=True, kw_only=True):
     party: Party
     home: tuple[Policy, Place] | None = None
     """The rules of the access point that vouches, and that machine as they know it."""
+    vouched_by: Claims | None = None
+    """That access point's token, unless it is on the manager's machine."""
 
 
 class Authority:

@@ -101,4 +101,7 @@ class Membership(Screen):
         # Root on another machine is a super user of that machine's queue, and no administrator of the pool.
         party = Party(caller.user, self.party.place, is_vouched=True, is_owner=caller.is_administrator and is_own)
         is_administrator = not self._authority.policy.refusal(party, "ADMINISTRATOR")
-        return KnownCaller(caller.user, self._access_point, is_administrator, party=party, home=self._home)
+        token = None if is_own else self.claims
+        return KnownCaller(
+            caller.user, self._access_point, is_administrator, party=party, home=self._home, vouched_by=token
+        )

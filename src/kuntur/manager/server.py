@@ -38,6 +38,7 @@ from kuntur.security.rules import Party
 
 import_aiohttp()
 from aiohttp import web  # noqa: E402
+from aiohttp.http import HttpProcessingError  # noqa: E402
 
 from kuntur.protocol.websocket import HEARTBEAT_SECONDS, WebSocketTransport  # noqa: E402
 
@@ -67,6 +68,7 @@ async def serve(daemon: Daemon, manager: "Manager") -> AsyncIterator[None]:
     application.add_routes([web.get(LINK_PATH + "/{role}", port.link), web.post(CALL_PATH, port.call)])
     application.add_routes(site.routes())
     application.add_routes(api_routes(manager, reception, port.answer))
+    logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.2, auto_decompress=False)
     await runner.setup()
     assert runner.server
@@ -79,6 +81,11 @@ async def serve(daemon: Daemon, manager: "Manager") -> AsyncIterator[None]:
             task.cancel()
         await port.close_links()
         await runner.cleanup()
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp logs malformed HTTP with a traceback that quotes it, token and all. The sender has had a 400."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
 class _Port:

@@ -33,7 +33,7 @@ def body_length(header: bytes) -> int:
 def unframe(body: bytes) -> Packed:
     try:
         packed: Packed = _decode(body)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise Refusal(f"That is not a Kuntur message: {error}.") from None
     return packed
 

@@ -80,7 +80,7 @@ def unpack(packed: Packed) -> Message:
         raise Refusal(f"This version of Kuntur has no message named {kind[:80]!r}.", "unsupported")
     try:
         return msgspec.msgpack.decode(body, type=_KINDS[kind])
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise Refusal(f"A {kind} message is malformed: {error}.") from None
 
 

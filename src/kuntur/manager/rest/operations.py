@@ -11,6 +11,7 @@ from msgspec import UNSET, Struct, convert
 from kuntur.config import Config
 from kuntur.manager.authority import KnownCaller
 from kuntur.manager.callers import expression_apart
+from kuntur.manager.finding import find_job, meeting_all
 from kuntur.manager.manager import Manager
 from kuntur.manager.rest import ads, shapes
 from kuntur.protocol.jobs import (
@@ -46,12 +47,9 @@ class Call(NamedTuple):
 
 
 async def _list_jobs(kind: type[QueryJobs] | type[QueryHistory], call: Call, query: shapes.JobQuery) -> shapes.Page:
-    selection = Selection(
-        [] if query.cluster is UNSET else [(query.cluster, WHOLE_CLUSTER)],
-        [query.owner] if query.owner else [],
-        query.constraint,
-        access_point=query.access_point or _EVERY_ACCESS_POINT,
-    )
+    id = None if query.cluster is UNSET else (query.cluster, WHOLE_CLUSTER)
+    at = query.access_point or _EVERY_ACCESS_POINT
+    selection = await meeting_all(id, query.owner, query.constraint, access_point=at)
     return await _page(call, kind(selection, _projection(query.attributes, "ClusterId", "ProcId")), query)
 
 
@@ -83,14 +81,8 @@ async def _page(call: Call, request: QueryJobs | QueryHistory | QueryStatus, que
 
 
 async def _find_job(call: Call, query: shapes.OneJob) -> shapes.Found:
-    selection = Selection([_id(query.id)], access_point=_EVERY_ACCESS_POINT)
-    for kind in (QueryJobs, QueryHistory):
-        request = kind(selection, _projection(query.attributes, "ClusterId", "ProcId"), limit=1)
-        while not (part := await call.ask(request)).ads and part.cursor:
-            request.cursor = part.cursor
-        if part.ads:
-            return shapes.Found(ads.to_json(part.ads[0]), kind is QueryJobs)
-    raise Refusal(f"Job {query.id} is in neither the queue nor the history.", "not_found")
+    ad, is_queued = await find_job(call.ask, _id(query.id), _projection(query.attributes, "ClusterId", "ProcId"))
+    return shapes.Found(ads.to_json(ad), is_queued)
 
 
 def _id(text: str) -> tuple[int, int]:

@@ -166,6 +166,8 @@ class Site:
         if voucher is None:
             raise Refusal(f"You are not signed in. {_SIGN_IN}", "signed_out")
         if at := voucher.caller.access_point:
+            if (token := voucher.caller.vouched_by) and (lapse := self._manager.authority.policy.lapse(token)):
+                raise Refusal(f"{at} no longer vouches for you: {lapse}. {_SIGN_IN}", "signed_out")
             if at not in self._manager.post.links:
                 raise Refusal(f"{at}, which vouches for you, is out of reach.", "unavailable")
             if Voucher.of(self._manager, voucher.caller).site != voucher.site:
@@ -203,7 +205,7 @@ async def _body(request: web.Request, kind: type[T]) -> T:
     try:
         async with asyncio.timeout(IDLE_SECONDS):
             return msgspec.json.decode(await request.read(), type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise Refusal(f"The request is malformed: {error}.") from None
     except OSError:
         raise Refusal("The request did not arrive whole.") from None

@@ -46,7 +46,7 @@ def drawing_of(ad: ClassAd) -> Drawing | None:
     try:
         outline = msgspec.json.decode(ad.string(DAG_OUTLINE), type=Outline)
         progress = msgspec.json.decode(ad.string(DAG_PROGRESS), type=list[BoxProgress])
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         return None
     if len(progress) != len(outline.labels) or not all(0 <= a < b < len(progress) for a, b in outline.arrows):
         return None

@@ -4,11 +4,11 @@ import asyncio
 
 from kuntur.classad import ClassAd
 from kuntur.manager.callers import has_charge_of
+from kuntur.manager.finding import find_job
 from kuntur.manager.web.views.graph import drawing_of
 from kuntur.manager.web.views.rows import ATTRIBUTES, Row, row_of
 from kuntur.manager.web.views.visit import Facts, Visit
 from kuntur.protocol.dashboard import DAG_OUTLINE, DAG_PROGRESS, PeekAtOutput
-from kuntur.protocol.jobs import QueryHistory, QueryJobs, Selection
 from kuntur.protocol.message import Refusal
 from kuntur.protocol.sharing import ExplainJob
 
@@ -17,8 +17,9 @@ _OUTPUT_SECONDS = 5
 
 
 async def detail(visit: Visit) -> Facts:
-    cluster, proc, *_ = *visit.numbers("id"), 0, 0
-    ad = await _ad(visit, cluster, proc)
+    cluster, proc = [*visit.numbers("id"), 0, 0][:2]
+    wire, _ = await find_job(visit.viewer.ask, (cluster, proc), [*ATTRIBUTES, *_DETAILS, DAG_OUTLINE, DAG_PROGRESS])
+    ad = ClassAd.from_wire(wire)
     row, queued = row_of(ad), visit.manager.pool.queue.find(cluster, proc)
     has_charge = queued and has_charge_of(visit.manager, visit.viewer.caller, queued.cluster)
     node = [*visit.numbers("node"), 0][0]
@@ -37,15 +38,6 @@ async def detail(visit: Visit) -> Facts:
     }
     streams, problem = await _output(visit, row, ad, node) if row.is_active and not facts["drawing"] else ({}, "")
     return facts | {"streams": streams, "output_problem": problem}
-
-
-async def _ad(visit: Visit, cluster: int, proc: int) -> ClassAd:
-    selection = Selection([(cluster, proc)], access_point="*")
-    for kind in (QueryJobs, QueryHistory):
-        page = await visit.viewer.ask(kind(selection, [*ATTRIBUTES, *_DETAILS, DAG_OUTLINE, DAG_PROGRESS], limit=1))
-        if page.ads:
-            return ClassAd.from_wire(page.ads[0])
-    raise Refusal(f"Job {cluster}.{proc} is in neither the queue nor the history.", "not_found")
 
 
 async def _output(visit: Visit, row: Row, ad: ClassAd, node: int) -> tuple[dict[str, str], str]:

@@ -5,7 +5,7 @@ import time
 
 from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
-from kuntur.manager.callers import expression_of
+from kuntur.manager.finding import meeting_all
 from kuntur.manager.web.census import JOB_STATES
 from kuntur.manager.web.holds import MOST_CAUSES
 from kuntur.manager.web.views.rows import ATTRIBUTES, Row, row_of
@@ -22,7 +22,7 @@ async def search(visit: Visit) -> Facts:
     state = visit.choice("state", _STATES)
     facts: Facts = {"states": _STATES, "state": state, "q": visit.text("q"), "owner": visit.text("owner")}
     try:
-        selection = _selection(visit.text("q"), visit.text("owner"), state)
+        selection = await _selection(visit.text("q"), visit.text("owner"), state)
     except Refusal as refusal:
         return facts | {"mistake": str(refusal)}
     ads, cursor = await _find(visit, selection, state == "history")
@@ -37,21 +37,12 @@ async def search(visit: Visit) -> Facts:
     }
 
 
-def _selection(text: str, owner: str, state: str) -> Selection:
-    selection, clauses = Selection(access_point="*", owners=[owner] if owner else []), []
-    if is_id(text):
-        cluster, proc, *_ = *map(int, text.split(".")), WHOLE_CLUSTER
-        if owner:
-            # A selection has the jobs that its ids or its owners name, and here both must hold.
-            clauses.append(f"ClusterId == {cluster}" + f" && ProcId == {proc}" * (proc != WHOLE_CLUSTER))
-        else:
-            selection.ids = [(cluster, proc)]
-    elif expression := expression_of(text):
-        clauses.append(str(expression))
-    if state in JOB_STATES:
-        clauses.append(" || ".join(f"JobStatus == {status}" for status in JOB_STATES[state]))
-    selection.constraint = " && ".join(f"({clause})" for clause in clauses)
-    return selection
+async def _selection(text: str, owner: str, state: str) -> Selection:
+    in_state = " || ".join(f"JobStatus == {status}" for status in JOB_STATES.get(state, ()))
+    if not is_id(text):
+        return await meeting_all(None, owner, text, in_state)
+    cluster, proc, *_ = *map(int, text.split(".")), WHOLE_CLUSTER
+    return await meeting_all((cluster, proc), owner, in_state)
 
 
 def _as_json(selection: Selection) -> Facts:
