@@ -18,6 +18,7 @@ from kuntur.classad.wire import WireAd
 from kuntur.protocol.files import Exchange, Purpose
 from kuntur.protocol.message import PROTOCOL_VERSION, Refusal
 from kuntur.protocol.work import DialChannel
+from kuntur.queue.job import LOCAL_UNIVERSE, SCHEDULER_UNIVERSE
 from kuntur.transfer import tasks, wire
 from kuntur.transfer.dock import Dock
 from kuntur.transfer.failure import CHECKPOINT_ERROR, INPUT_ERROR, OUTPUT_ERROR, TransferFailed
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 10.0
 _STREAM_SECONDS = 0.5
 _SOONEST_RENEWAL = 2.0
-_UNIVERSES_IN_PLACE = (7, 12)
+_UNIVERSES_IN_PLACE = (SCHEDULER_UNIVERSE, LOCAL_UNIVERSE)
 _NO_JOB_PLUGINS = "STARTER_DISABLE_USER_SUPPLIED_TRANSFER_PLUGINS"
 _WHAT = {INPUT_ERROR: "input files", OUTPUT_ERROR: "output files", CHECKPOINT_ERROR: "checkpoint files"}
 _log = logging.getLogger(__name__)

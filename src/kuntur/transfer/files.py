@@ -9,6 +9,7 @@ import re
 import msgspec
 
 from kuntur.classad import ClassAd
+from kuntur.queue.job import NODE_MARK
 
 STDOUT = b"_condor_stdout"
 STDERR = b"_condor_stderr"
@@ -17,7 +18,6 @@ SPOOLED_LOGS = "/dev/null/spool/"
 """With a job's id after it, a UserLog that means a log in the spool. No real path begins so."""
 NULL = os.devnull.encode()
 
-_NODE_MARK = "#pArAlLeLnOdE#"
 _URL = re.compile(rb"([A-Za-z][A-Za-z0-9+.-]*)://")
 
 
@@ -75,7 +75,7 @@ class JobFiles(msgspec.Struct, omit_defaults=True):
 
 def job_files(ad: ClassAd, node: int = 0, uses_transfer: bool = True) -> JobFiles:
     def text(name: str) -> bytes:
-        return ad.string(name).replace(_NODE_MARK, str(node)).encode()
+        return with_node(ad.string(name), node).encode()
 
     files = JobFiles(text("Iwd"))
     for variable, attribute in (("X509_USER_PROXY", "x509userproxy"), ("BEARER_TOKEN_FILE", "ScitokensFile")):
@@ -112,7 +112,7 @@ def _may_checkpoint(ad: ClassAd) -> bool:
 
 
 def with_node(text: str, node: int) -> str:
-    return text.replace(_NODE_MARK, str(node))
+    return text.replace(NODE_MARK, str(node))
 
 
 def _listed(text: bytes) -> list[bytes]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from kuntur.classad import ClassAd
 from kuntur.config import Config
+from kuntur.queue.job import SCHEDULER_UNIVERSE
 from kuntur.submit.argv import job_environment
 from kuntur.transfer.plan import Plan
 from kuntur.worker import sandbox
@@ -16,7 +17,6 @@ from kuntur.worker.settings import Settings
 
 SCRATCH_MARKER = "#CoNdOrScRaTcHdIr#"
 _PATH = f"/usr/local/bin:/usr/bin:/bin:{COMMANDS}"
-_SCHEDULER_UNIVERSE = 7
 _ASSIGNMENT = re.compile(r"([^\s=]+)(?:=(\S)(.*?)\2(.*?)\2)?")
 
 
@@ -40,7 +40,7 @@ def environment(order: Order, job: ClassAd, plan: Plan, slot: ClassAd, settings:
         _CONDOR_MACHINE_AD=f"{scratch}/{sandbox.MACHINE_AD}",
         _CONDOR_JOB_PIDS="",
     )
-    if job.integer("JobUniverse") == _SCHEDULER_UNIVERSE:
+    if job.integer("JobUniverse") == SCHEDULER_UNIVERSE:
         variables["CONDOR_ID"] = f"{job.integer('ClusterId')}.{job.integer('ProcId')}"
     else:
         variables |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), "/tmp" if "/tmp" in order.private_folders else scratch)
