@@ -63,6 +63,7 @@ def test_a_released_job_waits_until_its_held_attempt_has_ended(virtual):
     assert virtual.codes(cluster) == [SUBMIT, EXECUTE, EVICTED, HELD, RELEASED]
     assert [text for _, text in timeline.entries(virtual.job(cluster).ad)] == [
         "Submitted.",
+        "Started on slot1_1@w.",
         "Held: wrong data",
         "Released: mended",
     ]
