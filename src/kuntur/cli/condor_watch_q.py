@@ -63,12 +63,15 @@ def _values(arguments: Arguments, flag: str) -> set[str]:
 
 
 def _is_wanted(arguments: Arguments, cluster: int, ad: ClassAd) -> bool:
-    logs = {os.path.realpath(log) for name in ("UserLog", "DAGManNodesLog") if (log := ad.string(name))}
+    # Another user's path may lead to a mount that hangs, so it is followed only if its last part is one that is wanted.
+    wanted = {path for file in _values(arguments, "files") for path in (file, os.path.realpath(file))}
+    names = set(map(os.path.basename, wanted))
+    logs = [log for key in ("UserLog", "DAGManNodesLog") if (log := ad.string(key)) and os.path.basename(log) in names]
     return (
         ad.string("Owner") in _values(arguments, "users")
         or str(cluster) in _values(arguments, "clusters")
         or ad.string("JobBatchName") in _values(arguments, "batches")
-        or not logs.isdisjoint(map(os.path.realpath, _values(arguments, "files")))
+        or not wanted.isdisjoint(map(os.path.realpath, logs))
     )
 
 

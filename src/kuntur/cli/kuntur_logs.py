@@ -1,7 +1,9 @@
 """kuntur logs"""
 
 import os
+import pwd
 import shutil
+import stat
 import sys
 import time
 from typing import BinaryIO
@@ -40,7 +42,7 @@ class _Stream:
 
 def _find(session: Session, job: tuple[int, int]) -> ClassAd:
     for kind in (QueryJobs, QueryHistory):
-        for ad in session.ads(kind(Selection([job]), ["JobStatus", "Iwd", "Out", "Err"], limit=1)):
+        for ad in session.ads(kind(Selection([job]), ["JobStatus", "Owner", "Iwd", "Out", "Err"], limit=1)):
             return ClassAd.from_wire(ad)
     raise KunturError("Job {}.{} is neither in the queue nor in the history.".format(*job))
 
@@ -67,11 +69,34 @@ def _show_live(config: Config, job: tuple[int, int], streams: list[_Stream], fol
             time.sleep(_PAUSE_SECONDS)
 
 
+def _open_output(path: str, owner: str) -> BinaryIO:
+    """The job's owner chose the path, and must not have another user open a device, or a file of that user's own."""
+    handle = os.open(path, os.O_PATH)
+    try:
+        found = os.fstat(handle)
+        if not stat.S_ISREG(found.st_mode):
+            raise KunturError(f"{path!r} is not a plain file, so the job's output cannot be read back.")
+        if _uid_of(owner) not in (os.geteuid(), found.st_uid):
+            raise KunturError(f"The job belongs to {owner}, and {path!r} does not, so it is not shown as its output.")
+        return open(f"/proc/self/fd/{handle}", "rb")
+    except PermissionError:
+        raise KunturError(f"You may not read {path!r}.") from None
+    finally:
+        os.close(handle)
+
+
+def _uid_of(name: str) -> int | None:
+    try:
+        return pwd.getpwnam(name).pw_uid
+    except KeyError:
+        return int(name) if name.isdecimal() else None
+
+
 def _show_stored(ad: ClassAd, streams: list[_Stream]) -> None:
     for stream in streams:
         path = os.path.join(ad.string("Iwd"), ad.string(stream.attribute))
         try:
-            with open(path, "rb") as file:
+            with _open_output(path, ad.string("Owner")) as file:
                 file.seek(stream.shown)
                 shutil.copyfileobj(file, stream.out)
         except FileNotFoundError:
