@@ -172,6 +172,9 @@ def test_the_views_show_jobs_runs_machines_and_usage(virtual, connect):
         "commit; delete from queued",
         "with gone as (delete from queued returning *) select * from gone",
         "drop view jobs",
+        "lock table queued",
+        "do $$ begin lock table queued; end $$",
+        "copy (select 1) to program 'true'",
         "attach ':memory:' as other",
         "with recursive n(i) as (select 1 union all select i from n) select count(*) from n",
     ],
@@ -182,3 +185,11 @@ def test_a_persons_query_can_neither_write_nor_run_for_ever(virtual, connect, qu
     with pytest.raises(StoreError, match="The query failed"):
         connect().inquire(query, 1)
     assert connect().inquire("select count(*) as jobs from jobs", 5) == (["jobs"], [(1,)])
+
+
+def test_a_persons_query_cannot_use_up_the_memory(virtual, connect, monkeypatch):
+    monkeypatch.setattr("kuntur.store.database.MOST_ANSWER_BYTES", 2**20)
+    counting = "with recursive n(i) as (select 1 union all select i + 1 from n) select i from n"
+    assert connect().inquire(f"{counting} limit 2500;", 60)[1] == [(number,) for number in range(1, 2501)]
+    with pytest.raises(StoreError, match="past 1 MiB"):
+        connect().inquire(counting, 60)

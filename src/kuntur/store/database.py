@@ -1,12 +1,15 @@
 """The little that the store needs of a database. Statements mark their values with `?`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from kuntur.errors import KunturError
 from kuntur.store.schema import STEPS
+
+MOST_ANSWER_BYTES = 2**30
+_BYTES_A_VALUE = 100
 
 
 class StoreError(KunturError):
@@ -15,6 +18,17 @@ class StoreError(KunturError):
 
 class StoreFull(StoreError):
     """There is no room, and the transaction certainly did not take effect."""
+
+
+def within_memory(rows: Iterable[Any]) -> list[Any]:
+    """A person's query runs on the manager's machine, whose memory it must not use up."""
+    kept, size = [], 0
+    for row in rows:
+        size += sum(_BYTES_A_VALUE + (len(value) if isinstance(value, str | bytes) else 0) for value in row)
+        if size > MOST_ANSWER_BYTES:
+            raise StoreError(f"The query failed: its answer is past {MOST_ANSWER_BYTES >> 20} MiB. Narrow it.")
+        kept.append(row)
+    return kept
 
 
 class Database(ABC):

@@ -1,5 +1,6 @@
 """PostgreSQL: the store of a pool with a standby manager."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -8,7 +9,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
-from kuntur.store.database import Database, StoreError, StoreFull
+from kuntur.store.database import Database, StoreError, StoreFull, within_memory
 from kuntur.store.views import with_attributes
 
 _SCHEMA_LOCK = 0x6B756E747572
@@ -75,15 +76,24 @@ class Postgresql(Database):
         self.execute("SELECT pg_advisory_xact_lock(?)", [_SCHEMA_LOCK])
 
     def inquire(self, query: str, seconds: int) -> tuple[list[str], list[Any]]:
+        deadline = time.monotonic() + seconds
         self.execute(f"BEGIN READ ONLY; SET LOCAL statement_timeout = '{seconds}s'; SELECT 1")
         try:
-            # A prepared statement is a single one, so it cannot end this transaction and go on to write.
-            cursor = self._connection.execute(query.encode(), prepare=True)
-            return (
-                ([column.name for column in cursor.description], cursor.fetchall()) if cursor.description else ([], [])
-            )
+            # A cursor takes only a query, so no LOCK, COPY or DO; a prepared statement is one, so no COMMIT follows.
+            self._connection.execute(f"DECLARE answer NO SCROLL CURSOR FOR {query}".encode(), prepare=True)
+            columns = self._connection.execute("FETCH 0 FROM answer").description or ()
+            return [column.name for column in columns], within_memory(self._answer(deadline, seconds))
         except psycopg.Error as error:
             raise StoreError(f"The query failed: {error.diag.message_primary or error}.") from None
+        finally:
+            # Its locks must not last while the answer is read in a pager.
+            self._abandon_transaction()
+
+    def _answer(self, deadline: float, seconds: int) -> Iterator[Any]:
+        while rows := self._connection.execute(f"FETCH {_ROWS_A_FETCH} FROM answer").fetchall():
+            if time.monotonic() > deadline:
+                raise StoreError(f"The query failed: it took over {seconds} s.")
+            yield from rows
 
     def free_bytes(self) -> None:
         return None

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-from kuntur.store.database import Database, StoreError, StoreFull
+from kuntur.store.database import Database, StoreError, StoreFull, within_memory
 from kuntur.store.views import with_attributes
 
 _WAL_BYTES_KEPT = 16 * 2**20
@@ -73,7 +73,7 @@ class Sqlite(Database):
         self._connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
         try:
             cursor = self._connection.execute(query)
-            return [column[0] for column in cursor.description or ()], cursor.fetchall()
+            return [column[0] for column in cursor.description or ()], within_memory(cursor)
         except sqlite3.Error as error:
             meanings = {sqlite3.SQLITE_INTERRUPT: f"it took over {seconds} s", sqlite3.SQLITE_AUTH: "it may only read"}
             raise StoreError(
