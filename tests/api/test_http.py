@@ -72,6 +72,7 @@ def test_the_sites_defaults_and_rules_apply(alice):
     assert ad["requirements"]["expression"].startswith("(Fast || Big) && ")
     assert "TARGET.GPUs >= RequestGPUs" in ad["requirements"]["expression"]
     assert "Small" in alice.post("/jobs", 403, **HELD, request_cpus=100)["message"]
+    assert "cron_minute" in alice.post("/jobs", 400, **HELD, jobs=[{"attributes": {"CronMinute": 5}}])["message"]
     assert "Owner" in alice.post("/jobs", 403, **HELD, attributes={"Owner": USER_B})["message"]
 
 

@@ -38,6 +38,13 @@ def test_late_materialisation_follows_counts_items_and_slices(gateway, queue, ar
     assert gateway.queued(cluster, "Args") == arguments
 
 
+@pytest.mark.parametrize(("line", "limits"), [("max_materialize = 2", "2 undefined"), ("max_idle = 1", "3 1")])
+def test_the_limits_of_late_materialisation_reach_the_queue(gateway, line, limits):
+    cluster = submit(gateway, f"{STUCK}{line}\nqueue 3")
+    assert gateway.queued(cluster, "JobMaterializeLimit", "JobMaterializeMaxIdle") == [limits] * 3
+    assert "keeps it back" in gateway.out("kuntur", "why", f"{cluster}.2")
+
+
 def test_jobs_are_held_released_edited_and_removed(gateway):
     cluster = submit(gateway, STUCK + "queue 2")
     partly = gateway.theirs(

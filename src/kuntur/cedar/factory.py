@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from kuntur.classad import ClassAd, WireAd
 from kuntur.config import Config
 from kuntur.protocol.message import Refusal
+from kuntur.queue.codes import SUBMITTED_ON_HOLD
+from kuntur.queue.job import HELD
 from kuntur.submit.argv import job_environment
 from kuntur.submit.commands import COMMANDS
 from kuntur.submit.context import ClusterPlan, Context
@@ -20,7 +22,7 @@ from kuntur.submit.statement import QueueStatement, queue_arguments
 ITEMS_NAME = "items"
 """What the client is told that its items are saved as. It ends its queue statement with that name."""
 
-_SUBMITTED_ON_HOLD, _HELD = 15, 5
+_SETTINGS = {"SUBMIT_ALLOW_GETENV": "true", "SUBMIT_SKIP_FILECHECKS": "true"}
 # The digest leaves these out if they are the same for all jobs, yet the meaning of other lines depends on them.
 _CONTEXT = (
     *("universe", "executable", "initialdir", "transfer_executable", "machine_count"),
@@ -33,7 +35,7 @@ def materialise(config: Config, cluster: int, shared: WireAd, digest: str, items
     lines, _, last = digest.rstrip().rpartition("\n")
     statement = (queue_arguments(last) or "").removesuffix(ITEMS_NAME if items else "")
     ad = ClassAd.from_wire(shared)
-    status: WireAd = {"JobStatus": _HELD} if ad.integer("HoldReasonCode") == _SUBMITTED_ON_HOLD else {}
+    status: WireAd = {"JobStatus": HELD} if ad.integer("HoldReasonCode") == SUBMITTED_ON_HOLD else {}
     with open(os.memfd_create(ITEMS_NAME), "wb") as file:
         file.write(items)
         file.flush()
@@ -54,7 +56,7 @@ def materialise(config: Config, cluster: int, shared: WireAd, digest: str, items
 def _plan(config: Config, cluster: int, ad: ClassAd, lines: str, queue: str) -> ClusterPlan:
     folder = re.search(r"(?im)^FACTORY\.Iwd=(.*)$", lines)
     context = Context(
-        config.for_subsystem("SUBMIT").with_values({"SUBMIT_ALLOW_GETENV": "true", "SUBMIT_SKIP_FILECHECKS": "true"}),
+        config.for_subsystem("SUBMIT").with_values(_SETTINGS),
         ad.string("Owner"),
         folder[1] if folder else ad.string("Iwd"),
         job_environment(ad),

@@ -111,7 +111,7 @@ class _Conversation:
         return [ITEMS_NAME, items.count(b"\n"), 0]
 
     def _take_digest(self, request: Fields) -> None:
-        cluster, _limit, _file = self._transaction.cluster(request.integer()), request.integer(), request.string()
+        cluster, limit, _file = self._transaction.cluster(request.integer()), request.integer(), request.string()
         digest = request.string()
         self._transaction.weigh(len(digest))
-        cluster.digest = digest
+        cluster.digest, cluster.ad["JobMaterializeLimit"] = digest, limit

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from kuntur.cedar.call import Call
 from kuntur.cedar.factory import materialise
-from kuntur.cedar.runnable import check_runnable
 from kuntur.classad import WireAd, WireValue
 from kuntur.protocol.jobs import WHOLE_CLUSTER, EditJobs, Selection
 from kuntur.protocol.message import Refusal
+from kuntur.queue.codes import SPOOLING_INPUT
 from kuntur.queue.job import IDLE
+from kuntur.submit.runnable import obstacle_in
 
 MAX_JOBS = 1_000_000
 MAX_BYTES = 2**28
@@ -98,9 +99,16 @@ class Transaction:
         return warnings
 
     def _procs(self, id: int, new: NewCluster) -> Iterator[WireAd]:
-        check_runnable(new.ad)
+        _check_runnable(new.ad)
         for own in materialise(self._call.config, id, new.ad, new.digest, new.items) if new.digest else new.procs:
-            check_runnable(own)
+            _check_runnable(own)
             if new.digest:
                 self.weigh(len(repr(own)), jobs=1)
             yield own
+
+
+def _check_runnable(attributes: WireAd) -> None:
+    if obstacle := obstacle_in(attributes):
+        raise Refusal(f"{obstacle}.", "unsupported")
+    if attributes.get("HoldReasonCode") == SPOOLING_INPUT:
+        raise Refusal("The gateway moves no files. To spool, use Kuntur's own condor_submit.", "unsupported")

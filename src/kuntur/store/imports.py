@@ -1,5 +1,6 @@
 """Adding another pool's jobs to a store, under their own ids. Importing a file twice adds nothing."""
 
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -11,6 +12,7 @@ from kuntur.queue.job import COMPLETED, HELD, IDLE, REMOVED, decode_ad, encode_a
 from kuntur.store.database import Database
 from kuntur.store.leadership import depose
 from kuntur.store.writer import insert, raise_counters
+from kuntur.submit.runnable import obstacle_in
 
 _SHARED = frozenset({"clusterid", "owner", "user", "qdate", "jobuniverse", "cmd", "iwd", "env", "environment"})
 _OF_A_RUN = frozenset({"remotehost", "shadowbday", "servertime", "claimid", "publicclaimid", "autoclusterid"})
@@ -39,7 +41,9 @@ class Importer:
         while batch := list(islice(remaining, _JOBS_A_TRANSACTION)):
             with self._database.transaction():
                 for ad, key, owner, own in self._new(batch):
-                    left_at = max(0, ad.integer("CompletionDate") or ad.integer("EnteredCurrentStatus"))
+                    # One dated in the future would stay at the head of the history, and never be pruned.
+                    dated = ad.integer("CompletionDate") or ad.integer("EnteredCurrentStatus")
+                    left_at = max(0, min(dated, int(time.time()) - 1))
                     status = REMOVED if ad.integer("JobStatus") == REMOVED else COMPLETED
                     row = (self._free_serial(left_at), *key, owner, self._access_point, status, left_at, own)
                     insert(self._database, "departed", [row])
@@ -67,6 +71,8 @@ class Importer:
                 self.tally["skipped, as they belong to a DAG, which should be submitted again"] += 1
             elif ad.integer("StageInStart") or ad.string("Owner") == "root":
                 self.tally["skipped, as their files are spooled or they are root's"] += 1
+            elif obstacle := obstacle_in(ad.to_wire()):
+                self.tally[f"skipped, as {obstacle}"] += 1
             else:
                 yield ad
 

@@ -7,9 +7,11 @@ from msgspec import UNSET
 from kuntur.classad.wire import WireAd
 from kuntur.config import Config
 from kuntur.manager.rest.shapes import Ad, Expression, Submission, Variation
+from kuntur.protocol.message import Refusal
 from kuntur.submit.argv import join_new
 from kuntur.submit.context import Context
 from kuntur.submit.description import Description
+from kuntur.submit.runnable import obstacle_in
 
 _FROM_A_PORTAL = 100
 """HTCondor leaves the values of JobSubmitMethod from here on to others."""
@@ -50,7 +52,9 @@ def own_ad(job: Variation) -> WireAd:
     for attribute, names in (("TransferInput", job.input_files), ("TransferOutput", job.output_files)):
         if names is not UNSET:
             ad[attribute] = ",".join(names)
-    return _overlaid(ad, from_json(job.attributes))
+    if obstacle := obstacle_in(attributes := from_json(job.attributes)):
+        raise Refusal(f"{obstacle}.")
+    return _overlaid(ad, attributes)
 
 
 def _overlaid(under: WireAd, over: WireAd) -> WireAd:
