@@ -127,6 +127,13 @@ def test_losing_its_folder_fails_the_calls_and_removes_their_jobs(api):
     assert [job.status for job in api.wait(jobs, through_holds=True)] == [JobStatus.REMOVED]
 
 
+@pytest.mark.root
+def test_a_result_that_belongs_to_another_user_is_not_unpickled(api, monkeypatch):
+    monkeypatch.setattr(Executor, "_pass_on_output", lambda self, name: os.chown(self._folder / f"{name}.result", 1, 1))
+    with Executor() as executor, pytest.raises(JobError, match="another user's"):
+        executor.submit(abs, -1).result(PATIENCE)
+
+
 def test_commands_that_it_sets_itself_are_refused():
     with pytest.raises(ValueError, match="sets log itself"):
         kuntur.Executor({"Log": "mine"})

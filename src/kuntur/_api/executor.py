@@ -68,6 +68,7 @@ class Executor(concurrent.futures.Executor):
         self._pool = pool or Pool()
         self._python = python or sys.executable
         self._folder = Path(tempfile.mkdtemp(prefix=".kuntur-calls-", dir=os.getcwd()))
+        self._owner = self._folder.stat().st_uid
         self._remove_folder = weakref.finalize(self, _remove_if_ours, self._folder, os.getpid())
         shutil.copy(Path(__file__).with_name("runner.py"), self._folder / _RUNNER)
         (self._folder / "log").touch()
@@ -205,10 +206,13 @@ class Executor(concurrent.futures.Executor):
             raise JobError(job, f"was {'held' if event.code == HELD else 'removed'}: {event.reason}")
         if event.signal is not None:
             raise JobError(job, f"was killed by signal {event.signal}.")
-        path = self._folder / f"{name}.result"
-        if not path.stat().st_size:
-            raise JobError(job, f"exited with status {event.exit_code} before its call returned.")
-        with open(path, "rb") as file:
+        with open(os.open(self._folder / f"{name}.result", os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
+            found = os.fstat(file.fileno())
+            # Whoever can write to the working directory can put a folder of their own in the place of ours.
+            if found.st_uid != self._owner:
+                raise JobError(job, "has a result file that is another user's. Reading it could run their code.")
+            if not found.st_size:
+                raise JobError(job, f"exited with status {event.exit_code} before its call returned.")
             trace = pickle.load(file)
             try:
                 outcome = pickle.load(file)
