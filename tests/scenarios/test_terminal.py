@@ -55,6 +55,25 @@ def test_logs_and_watch_q_follow_a_job_from_idle_to_its_end(pool):
     ]
 
 
+def test_logs_does_not_open_for_root_whatever_another_users_job_names(pool):
+    held = "executable = /bin/true\nhold = true\nlog = events\n"
+    pool.start().write("theirs", "theirs")
+    os.mkfifo(pool.work / "pipe")
+    (pool.work / "secret").write_text("secret")
+    (pool.work / "link").symlink_to("secret")
+
+    def logs(name):
+        job = pool.submit(f'{held}+Out = "{name}"\nqueue')
+        done = pool.run("kuntur", "logs", job, user="root", check=False)
+        return done.stdout or done.stderr
+
+    assert logs("theirs") == "theirs"
+    assert "is not shown" in logs("link")
+    assert "is not a plain file" in logs("pipe")
+    watched = pool.run("condor_watch_q", "-files", "events", "-exit", "all,held", user="root")
+    assert "3 held" in watched.stdout
+
+
 def test_top_redraws_when_a_job_starts(pool):
     pool.start()
     ours, theirs = pty.openpty()
@@ -102,12 +121,13 @@ def test_mail_is_sent_as_the_owner_within_a_limit_and_the_administrator_hears_of
         "ProcId",
     )
     pool.finished(pool.submit("executable = /bin/true\nnotification = error\nqueue"), "ProcId")
-    pool.finished(pool.submit("executable = /bin/false\nnotification = error\nqueue 5"), "ProcId")
+    pool.finished(pool.submit("executable = /bin/false\nnotification = error\nnotify_user = al, bo\nqueue 5"), "ProcId")
     os.kill(daemons(pool)["worker"], signal.SIGKILL)
     until(lambda: len(mails()) == 3, "three mails")
     *to_user, to_administrator = mails()
+    to = "al@example.org bo@example.org"
     for mail in to_user:
-        assert re.match(rf"{USER_A}\n-s \[Kuntur\] Job (3\.\d) {USER_A}@example.org\nJob \1 exited with code 1\.", mail)
+        assert re.match(rf"{USER_A}\n-s \[Kuntur\] Job (3\.\d) {to}\nJob \1 exited with code 1\.", mail)
     assert sum("which is the limit" in mail for mail in to_user) == 1
     assert "the worker has died ops@example.org" in to_administrator
 

@@ -6,7 +6,7 @@ import logging
 from kuntur.access.accounts import Accounts
 from kuntur.access.uplink import Uplink
 from kuntur.daemon import Daemon
-from kuntur.daemon.mail import send_mail
+from kuntur.daemon.mail import addresses_in, send_mail
 from kuntur.protocol.access import Delivered
 from kuntur.protocol.message import Refusal
 from kuntur.queue.outbox import Letter
@@ -29,9 +29,8 @@ class Letters:
 
     async def _send(self, letter: Letter) -> None:
         config, (name, _, domain) = self._daemon.config, letter.owner.rpartition("@")
-        to = letter.to or name
-        if "@" not in to:
-            to += f"@{config.string('EMAIL_DOMAIN') or domain}"
+        domain = config.string("EMAIL_DOMAIN") or domain
+        to = " ".join(each if "@" in each else f"{each}@{domain}" for each in addresses_in(letter.to) or [name])
         try:
             account = await self._accounts.account(self._accounts.local_name(letter.owner))
             ids = {"user": account.uid, "group": account.gid, "extra_groups": account.groups}

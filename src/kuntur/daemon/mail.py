@@ -17,9 +17,13 @@ _ALERT_SECONDS = 3600
 _log = logging.getLogger(__name__)
 
 
+def addresses_in(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
 async def send_mail(config: Config, to: str, subject: str, body: str, **account: Any) -> None:
     """A failure is logged. `account` is the `user`, `group` and `extra_groups` that the program runs as."""
-    addresses = to.replace(",", " ").split()
+    addresses = addresses_in(to)
     # To a mail program, other words are options, files or pipes, and a line that starts with a tilde is a command.
     if not addresses or not all(map(_ADDRESS.fullmatch, addresses)):
         _log.warning("No mail goes to %r, which is not a list of addresses.", to[:200])
