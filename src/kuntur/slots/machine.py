@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from kuntur.classad import UNDEFINED, ClassAd, parse
 from kuntur.classad.wire import WireAd
 from kuntur.slots.claim import Claim, SlotSpec
-from kuntur.slots.slot import CLAIM_ATTRIBUTES, Slot, Tenancy, unit_list
+from kuntur.slots.slot import Slot, Tenancy, unit_list
 
-__all__ = ["CLAIM_ATTRIBUTES", "Machine", "Slot", "Tenancy"]
+__all__ = ["Machine", "Slot", "Tenancy"]
 
 _FROM_JOB = {
     "RemoteUser": "User",

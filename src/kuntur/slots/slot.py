@@ -12,7 +12,7 @@ CLAIM_ATTRIBUTES = frozenset(
     {"cpus", "memory", "disk", "gpus", "availablegpus", "numdynamicslots", "totalcpubusy"}
     | {"state", "activity", "enteredcurrentstate", "enteredcurrentactivity"}
 )
-"""What a claim can change in a slot's live ad. `Slot.claim_attributes` adds the slot's custom resources."""
+"""What a claim can change in a slot's live ad, besides its custom resources."""
 
 _QUANTA = {"Cpus": 1, "Memory": 128, "Disk": 1024}
 
@@ -43,9 +43,6 @@ class Slot:
         self.free = dict(spec.resources)
         self.claims: dict[int, Tenancy] = {}
         """By claim number."""
-        self.claim_attributes = CLAIM_ATTRIBUTES.union(
-            (name.lower() for name in spec.resources), (f"available{name.lower()}" for name in spec.units)
-        )
         self._free_units = {name: list(units) for name, units in spec.units.items()}
         self._described = [
             name
