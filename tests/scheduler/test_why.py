@@ -1,5 +1,6 @@
+import msgspec
 import pytest
-from scheduler.bench import FITS, Bench
+from scheduler.bench import FITS, Bench, slot_specs
 
 from kuntur.classad import ClassAd
 from kuntur.scheduler.budget import Budget
@@ -131,3 +132,21 @@ def test_a_machine_that_closed_itself_gives_its_own_reason():
     cause, text = why(bench, job)
     assert cause == "closed" and reason in text
     assert reason in why_machine(bench, "a.example.org")[1]
+
+
+@pytest.mark.parametrize(
+    ("count", "wanted", "words"),
+    [
+        (1, "Capability > 9", "that meet Capability > 9. The values of Capability on offer are 6.0 and 8.5."),
+        (1, "Capabilty > 7", "None has Capabilty."),
+        (3, "Capability > 1", "no slot has more than 2. Lower request_gpus."),
+    ],
+)
+def test_a_job_that_no_gpu_suits_is_told_what_the_gpus_have(count, wanted, words):
+    bench = Bench("")
+    (spec,) = slot_specs("m", GPUs_a="[Capability = 6.0]", GPUs_b="[Capability = 8.5]")
+    spec = msgspec.structs.replace(spec, resources=spec.resources | {"GPUs": 2}, units={"GPUs": ["a", "b"]})
+    bench.scheduler.machine_joined("m", [spec], bench.now)
+    clause = "(countMatches(MY.RequireGPUs, TARGET.AvailableGPUs) >= RequestGPUs)"
+    (job,) = bench.submit(RequestGPUs=count, RequireGPUs=wanted, Requirements=clause)
+    assert words in why(bench, job)[1]

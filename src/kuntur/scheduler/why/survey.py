@@ -20,6 +20,7 @@ from kuntur.scheduler.why.obstacles import (
     request,
     values_read,
 )
+from kuntur.scheduler.why.units import resource_chosen_by, units_on_offer
 
 _RUNTIMES = {"TARGET.HasContainer": "Apptainer", "TARGET.HasDocker": "Docker or Podman"}
 
@@ -85,6 +86,8 @@ def why_nowhere(found: Survey, budget: Budget, now: float) -> Inquiry[Answer]:
 
 def _nearest(clause: Expr, job: ClassAd, berths: list[Berth], budget: Budget, now: float) -> Inquiry[tuple[str, str]]:
     """What the slots have in place of what the clause wants, and what to do about it."""
+    if resource := resource_chosen_by(clause):
+        return (yield from units_on_offer(resource, job, berths, now))
     remedy = "Correct or drop that clause, in the submit file or with condor_qedit."
     if runtime := _RUNTIMES.get(str(clause)):
         remedy = f"The job's image adds that clause. Ask the administrator for a worker with {runtime}."
