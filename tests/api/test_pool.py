@@ -151,3 +151,12 @@ def test_acting_on_anothers_job_is_refused(pool):
     script = f"import kuntur; pool = kuntur.Pool(); print(pool.remove(constraint='true')); pool.remove({cluster})"
     done = pool.run(sys.executable, "-c", script, user="pooltest_b", check=False)
     assert done.stdout == "0\n" and "1 of the jobs are not yours" in done.stderr
+
+
+def test_an_argument_of_the_wrong_type_is_named(api):
+    with pytest.raises(TypeError, match="Each item is a mapping"):
+        api.submit(SLEEP, items=["a"])
+    with pytest.raises(TypeError, match="value of output is None"):
+        api.submit(SLEEP | {"output": None})
+    with pytest.raises(TypeError, match="mapping of submit commands"):
+        kuntur.Executor(4)

@@ -177,3 +177,10 @@ def test_a_stream_of_edits_does_not_push_the_rest_out_of_a_timeline(virtual):
     for step in range(50):
         virtual.core.actions.edit(job, {"Step": step}, "alice", virtual.now)
     assert [text for _, text in timeline.entries(job.ad)] == ["Submitted.", "Held: wait", "alice changed Step."]
+
+
+def test_a_dags_progress_is_no_edit_in_its_timeline(virtual):
+    job = virtual.job(virtual.submit())
+    virtual.core.actions.edit(job, {"DAG_NodesDone": 2, "DAG_AdUpdateTime": 1}, "alice", virtual.now)
+    assert job.ad.integer("DAG_NodesDone") == 2
+    assert [text for _, text in timeline.entries(job.ad)] == ["Submitted."]

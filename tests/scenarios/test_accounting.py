@@ -65,3 +65,18 @@ def test_another_pools_history_waiting_jobs_and_priorities_are_imported_once(poo
     said = pool.out(*command, user="root")
     assert "cannot run the grid universe" in said and "does not support cron_minute" in said and "queued" not in said
     assert pool.lines("condor_history", "90", "-af", "ClusterId") == ["90"]
+
+
+def test_a_report_that_would_be_empty_or_lose_a_column_says_so(pool):
+    pool.start().write("empty", "")
+    assert pool.out("kuntur", "import", "--queue", "empty", user="root") == "No job is listed in empty."
+    answer = pool.out("kuntur", "sql", "--json", "-- From a file\nselect 1e999 as most", user="root")
+    assert json.loads(answer) == [{"most": "inf"}]
+    assert pool.out("kuntur", "usage", "--json", "--until", "0001-01-02") == "[]"
+    for words, message in (
+        (["sql", "--json", "select 1 as owner, 2 as owner"], "Two columns are named 'owner'"),
+        (["sql", " "], "Give one query"),
+        (["usage", "--json", "--csv"], "Choose one"),
+        (["usage", "--since", "2026-02-01", "--until", "2026-01-01"], "is after the last"),
+    ):
+        assert message in pool.run("kuntur", *words, user="root", check=False).stderr

@@ -150,3 +150,15 @@ def test_bash_completes_subcommands_and_flags():
     try() { COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _kuntur; echo "${COMPREPLY[*]}"; }
     try kuntur heal; try kuntur logs --f; try condor_q -nob"""
     assert subprocess.check_output(["bash", "-c", script], text=True).split() == ["health", "--follow", "-nobatch"]
+
+
+def test_watch_q_counts_the_jobs_that_a_log_saw_end_and_refuses_a_choice_that_matches_nothing(pool):
+    pool.finished(pool.start().submit("executable = /bin/true\nlog = log\nqueue 2"), "ProcId")
+    held = pool.submit("executable = /bin/true\nlog = log\noutput = out\nhold = true\nqueue")
+    pool.run("condor_wait", "-num", "2", "log")
+    assert "3 jobs; 2 completed, 1 held" in pool.out("condor_watch_q", "-files", "log", "-exit", "any,done")
+    assert "1 jobs; 1 held" in pool.out("condor_watch_q", "-larger-than", held, "-interval", "1", "-exit", "any,held")
+    for choice in (["-clusters", f"{held}.0"], ["-clusters"], ["-batches"]):
+        refused = pool.run("condor_watch_q", *choice, "-exit", "all,done", check=False)
+        assert (refused.returncode, refused.stdout) == (1, "")
+    assert f"Job {held}.0 is held" in pool.run("kuntur", "logs", "-f", held).stderr

@@ -62,6 +62,8 @@ class Executor(concurrent.futures.Executor):
     def __init__(
         self, commands: Commands | None = None, *, pool: Pool | None = None, python: str | None = None
     ) -> None:
+        if not hasattr(commands or {}, "items"):
+            raise TypeError("An Executor takes a mapping of submit commands. The pool decides how many calls run.")
         self._commands = {name.lower() if name.isidentifier() else name: v for name, v in (commands or {}).items()}
         if taken := sorted(_OWN_COMMANDS & self._commands.keys()):
             raise ValueError(f"An Executor sets {', '.join(taken)} itself.")

@@ -34,6 +34,8 @@ def describe(source: Source, count: int | None, items: Iterable[Mapping[str, Wor
     if count is not None and count < 0:
         raise ValueError(f"count must be 0 or more, not {count}.")
     rows = None if items is None else list(items)
+    if not all(isinstance(row, Mapping) for row in rows or ()):
+        raise TypeError("Each item is a mapping of macros to values, such as {'sample': 'a'}.")
     if count == 0 or rows == []:
         return None
     is_plain = count is None and rows is None
@@ -68,6 +70,8 @@ def queue(session: Session, config: Config, description: Description, access_poi
 def _line(name: str, value: Word | Sequence[Word] | Mapping[str, Word]) -> str:
     if not re.fullmatch(r"\+?[\w.]+", name, re.ASCII):
         raise ValueError(f"{name!r} cannot name a submit command.")
+    if not isinstance(value, (int, float, os.PathLike, Sequence, Mapping)):
+        raise TypeError(f"The value of {name} is {value!r:.80}. Give a text, number, path, list or mapping.")
     if isinstance(value, Mapping):
         text = _quoted(f"{key}={_literal(each)}" for key, each in value.items())
     elif isinstance(value, str) or not isinstance(value, Sequence):

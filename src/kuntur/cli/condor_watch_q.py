@@ -13,6 +13,8 @@ from kuntur.cli.watching import changes
 from kuntur.client.connection import connect
 from kuntur.client.session import Session
 from kuntur.config import load_config
+from kuntur.eventlog.event import ABORTED, TERMINATED
+from kuntur.eventlog.reader import EventLogReader
 from kuntur.protocol.jobs import Selection
 from kuntur.queue.job import ACTIVE, HELD, IDLE
 
@@ -23,10 +25,12 @@ COMMAND = Command(
     [
         Option("u|sers", "Follow these users' jobs. By default your own", "USER..."),
         Option("cl|usters", "Follow these clusters", "ID..."),
+        Option("l|arger-than", "Follow the clusters with this id or a higher one", "ID"),
         Option("f|iles", "Follow the jobs that have these event logs", "LOG..."),
         Option("b|atches", "Follow the jobs that have these batch names", "NAME..."),
         Option("g|roupby", "A row for each batch, log or cluster. By default batch", "KEY"),
         Option("e|xit", "End when all, any or none are active, done, idle or held", "GROUPER,STATUS[,CODE]"),
+        Option("i|nterval", "Has no effect: the view changes when the queue does", "SECONDS"),
         Option("no-refresh", "Print each view below the last"),
         Option("no-table", "Leave out the table"),
         Option("no-summary", "Leave out the totals"),
@@ -35,10 +39,13 @@ COMMAND = Command(
         Option("col|lector", "Ask the pool whose manager is at this address", "HOST[:PORT]"),
     ],
     "condor_watch_q -clusters 40 -exit all,done -exit any,held,1",
-    refused="larger-than",
-    ineffective="ab|breviate color no-color progress no-progress row-progress no-row-progress refresh table summary",
+    refused="summary-type exited-row-decay",
+    ineffective="ab|breviate no-abbreviate color no-color progress no-progress row-progress no-row-progress refresh "
+    "table summary updated-at debug exit-on-key-press no-exit-on-key-press display-exited no-display-exited "
+    "decay-start-at-read no-decay-start-at-read",
 )
 
+_CHOOSERS = ("users", "clusters", "larger-than", "files", "batches")
 _ATTRIBUTES = ["Owner", "JobBatchName", "UserLog", "DAGManNodesLog", "TotalSubmitProcs"]
 _COLUMNS = ("DONE", "RUN", "IDLE", "HOLD")
 _STATUSES = {"active": ("RUN", "IDLE", "HOLD"), "done": ("DONE",), "idle": ("IDLE",), "held": ("HOLD",)}
@@ -62,6 +69,33 @@ def _values(arguments: Arguments, flag: str) -> set[str]:
     return {value for given in arguments.every(flag) for value in given.values}
 
 
+def _check(arguments: Arguments) -> None:
+    """A choice that can match nothing would tell a waiting script that its jobs are done."""
+    for given in arguments.every(*_CHOOSERS):
+        if not given.values:
+            raise UsageError(f"-{given.name} needs a value after it.")
+        if given.name in ("clusters", "larger-than") and (wrong := [v for v in given.values if not v.isdecimal()]):
+            raise UsageError(f"-{given.name} takes a cluster's number, such as 40, not {wrong[0]!r}.")
+    if "interval" in arguments:
+        print("WARNING: -interval has no effect in Kuntur.", file=sys.stderr)
+
+
+def _ended_in(logs: Iterable[str]) -> dict[int, _Followed]:
+    """The clusters of which these logs have seen a job end. The queue may no longer know of them."""
+    ended: dict[int, _Followed] = {}
+    for log in logs:
+        try:
+            with EventLogReader(log) as reader:
+                ad = ClassAd({"UserLog": os.path.abspath(log)})
+                for event in reader.events():
+                    if event.code in (TERMINATED, ABORTED):
+                        cluster = ended.setdefault(event.cluster, _Followed(event.cluster, ad))
+                        cluster.counts["DONE"] = cluster.size = max(cluster.size, event.proc + 1)
+        except OSError as error:
+            print(f"WARNING: {log}: {error.strerror}. Only the queue is searched for its jobs.", file=sys.stderr)
+    return ended
+
+
 def _is_wanted(arguments: Arguments, cluster: int, ad: ClassAd) -> bool:
     # Another user's path may lead to a mount that hangs, so it is followed only if its last part is one that is wanted.
     wanted = {path for file in _values(arguments, "files") for path in (file, os.path.realpath(file))}
@@ -69,14 +103,15 @@ def _is_wanted(arguments: Arguments, cluster: int, ad: ClassAd) -> bool:
     logs = [log for key in ("UserLog", "DAGManNodesLog") if (log := ad.string(key)) and os.path.basename(log) in names]
     return (
         ad.string("Owner") in _values(arguments, "users")
-        or str(cluster) in _values(arguments, "clusters")
+        or cluster in map(int, _values(arguments, "clusters"))
+        or any(cluster >= int(least) for least in _values(arguments, "larger-than"))
         or ad.string("JobBatchName") in _values(arguments, "batches")
         or not wanted.isdisjoint(map(os.path.realpath, logs))
     )
 
 
 def _look(session: Session, arguments: Arguments, followed: dict[int, _Followed]) -> None:
-    is_own = not arguments.every("users", "clusters", "files", "batches")
+    is_own = not arguments.every(*_CHOOSERS)
     for cluster in followed.values():
         cluster.counts.clear()
     for group in session.groups(Selection(mine=is_own, access_point=arguments.value("schedd") or ""), _ATTRIBUTES):
@@ -96,7 +131,7 @@ def _added(clusters: Iterable[_Followed]) -> Counter[str]:
 
 def _view(arguments: Arguments, followed: dict[int, _Followed], key: str) -> str:
     batches: dict[str, dict[int, _Followed]] = {}
-    for id, cluster in followed.items():
+    for id, cluster in sorted(followed.items()):
         batches.setdefault(harmless(cluster.keys[key]), {})[id] = cluster
     width = max(map(len, [key, *batches]))
     table = [f"{key.upper():<{width}}" + "".join(f"{column:>7}" for column in (*_COLUMNS, "TOTAL")) + "  JOB_IDS"]
@@ -130,12 +165,15 @@ def _watch(arguments: Arguments) -> int:
     key, conditions = (arguments.value("groupby") or "batch").lower(), _exit_conditions(arguments)
     if arguments.words or key not in ("batch", "log", "cluster"):
         raise UsageError("Choose jobs with -users, -clusters, -files or -batches; -groupby batch, log or cluster.")
+    _check(arguments)
+    ended = _ended_in(_values(arguments, "files"))
     session = Session(connect(load_config(), arguments.value("collector"), arguments.value("schedd")))
     clear = "\x1b[H\x1b[J" if sys.stdout.isatty() and "no-refresh" not in arguments else ""
     followed: dict[int, _Followed] = {}
     shown = None
     for _ in changes(session):
         _look(session, arguments, followed)
+        followed |= {id: cluster for id, cluster in ended.items() if id not in followed}
         if not followed:
             print("No jobs found, exiting...")
             break

@@ -42,9 +42,9 @@ def _examine(arguments: Arguments) -> tuple[list[Problem], dict[str, int]]:
     figures = totals(machines, jobs_by_user(session))
     fewest, most_held = arguments.integer("min-machines"), arguments.integer("max-held")
     if len(machines) < (1 if fewest is None else fewest):
-        problems.append((WARNING if machines else CRITICAL, f"The pool has {len(machines)} machines."))
+        problems.append((WARNING if machines else CRITICAL, f"The pool has {len(machines)} machine(s)."))
     if most_held is not None and figures["held"] > most_held:
-        problems.append((WARNING, f"{figures['held']} jobs are held."))
+        problems.append((WARNING, f"{figures['held']} job(s) are held."))
     problems += [(WARNING, f"{name}: {each.trouble}") for name, each in machines.items() if each.trouble]
     return problems, figures
 

@@ -101,6 +101,8 @@ def _import(arguments: Arguments) -> int:
         connection.insist(TouchStore())
         for fate, count in importer.tally.items():
             print(f"{count} jobs {fate}.")
+    elif files := [given.values[0] for given in arguments.every("history", "queue")]:
+        print(f"No job is listed in {' or '.join(files)}.")
     for account in accounts:
         _set_priorities(connection, account)
     if accounts:

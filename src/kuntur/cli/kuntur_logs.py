@@ -19,7 +19,7 @@ from kuntur.errors import KunturError
 from kuntur.protocol.files import ReadTails
 from kuntur.protocol.jobs import AwaitJobs, QueryHistory, QueryJobs, Selection
 from kuntur.protocol.message import Refusal
-from kuntur.queue.job import ACTIVE, IDLE
+from kuntur.queue.job import ACTIVE, HELD, IDLE
 
 COMMAND = Command(
     "kuntur logs",
@@ -134,6 +134,9 @@ def _logs(arguments: Arguments) -> int:
             time.sleep(_PAUSE_SECONDS)
         ad = _find(session, job)
     _show_stored(ad, streams)
+    if state := {IDLE: "idle", HELD: "held"}.get(status):
+        name = "{}.{}".format(*job)
+        print(f"Job {name} is {state}, and has not ended. 'kuntur why {name}' says why.", file=sys.stderr)
     return 0
 
 

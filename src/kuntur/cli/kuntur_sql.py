@@ -18,7 +18,7 @@ COMMAND = Command(
 def _query(arguments: Arguments) -> int:
     from kuntur.store.location import open_as_administrator
 
-    if len(arguments.words) != 1:
+    if len(arguments.words) != 1 or not arguments.words[0].strip():
         raise UsageError("Give one query, in quotes.")
     with closing(open_as_administrator(load_config("NEGOTIATOR"))) as database:
         write_grid(arguments, *database.inquire(arguments.words[0], max(1, arguments.integer("timeout") or 60)))

@@ -26,7 +26,7 @@ COMMAND = Command(
 
 _LINES_AROUND_ROWS = 8
 _HEADLINE = (
-    "{busy} of {cores} cores in use on {machines} machines. Jobs: {running} running, {idle} idle, {held} held.\n"
+    "{busy} of {cores} cores in use on {machines} machine(s). Jobs: {running} running, {idle} idle, {held} held.\n"
 )
 
 

@@ -15,7 +15,7 @@ COMMAND = Command(
     "[OPTIONS]",
     [
         Option("by", "user, group or day, or several with commas. By default user", "KEYS"),
-        Option("since", "The first day, in UTC. By default 30 days ago", "YYYY-MM-DD"),
+        Option("since", "The first day, in UTC. By default 30 days before the last", "YYYY-MM-DD"),
         Option("until", "The last day, in UTC. By default today", "YYYY-MM-DD"),
         *GRID_OPTIONS,
         POOL,
@@ -26,10 +26,10 @@ COMMAND = Command(
 _FIGURES = ("runs", "core_hours", "cpu_hours", "efficiency_percent", "gpu_hours", "lost_core_hours")
 
 
-def _day(arguments: Arguments, flag: str, default: date) -> str:
+def _day(arguments: Arguments, flag: str, default: date) -> date:
     text = arguments.value(flag)
     try:
-        return (default if text is None else date.fromisoformat(text)).isoformat()
+        return default if text is None else date.fromisoformat(text)
     except ValueError:
         raise UsageError(f"--{flag} needs a day as YYYY-MM-DD, not {text!r}.") from None
 
@@ -38,10 +38,11 @@ def _report(arguments: Arguments) -> int:
     keys = list(dict.fromkeys((arguments.value("by") or "user").lower().replace(",", " ").split()))
     if arguments.words or not set(keys) <= set(get_args(UsageKey)):
         raise UsageError("Choose with --by among user, group and day.")
-    today = datetime.now(UTC).date()
-    query = QueryUsage(
-        cast(list[UsageKey], keys), _day(arguments, "since", today - timedelta(30)), _day(arguments, "until", today)
-    )
+    last = _day(arguments, "until", datetime.now(UTC).date())
+    first = _day(arguments, "since", last - min(timedelta(30), last - date.min))
+    if first > last:
+        raise UsageError(f"The first day, {first}, is after the last, {last}. Check --since and --until.")
+    query = QueryUsage(cast(list[UsageKey], keys), first.isoformat(), last.isoformat())
     rows = [
         [
             *key,

@@ -194,5 +194,5 @@ class Command:
 
 
 def _is_flag(word: str) -> bool:
-    """A lone dash names standard input, and a dash before a digit is a number."""
-    return len(word) > 1 and word[0] == "-" and not word[1].isdigit()
+    """A lone dash names standard input, a dash before a digit is a number, and "-- " starts an SQL comment."""
+    return len(word) > 1 and word[0] == "-" and not word[1].isdigit() and not word.startswith("-- ")

@@ -57,7 +57,10 @@ def log_abort(queue: Queue, job: Job, now: float) -> None:
 
 
 def edit(queue: Queue, job: Job, attributes: WireAd, who: str, now: float) -> None:
-    timeline.note(set_attributes(queue, job, attributes, now), now, f"{who} changed {', '.join(attributes)}.", supersedes=f"{who} changed ")
+    ad = set_attributes(queue, job, attributes, now)
+    # A DAG reports its progress as an edit in its owner's name.
+    if "DAG_AdUpdateTime" not in attributes:
+        timeline.note(ad, now, f"{who} changed {', '.join(attributes)}.", supersedes=f"{who} changed ")
 
 
 def set_attributes(queue: Queue, job: Job, attributes: WireAd, now: float) -> ClassAd:

@@ -2,10 +2,11 @@
 
 import csv
 import json
+import math
 import sys
 from collections.abc import Iterable, Sequence
 
-from kuntur.cli.options import Arguments, Option
+from kuntur.cli.options import Arguments, Option, UsageError
 from kuntur.cli.output.table import harmless
 
 GRID_OPTIONS = (Option("json", "Print JSON"), Option("csv", "Print CSV that is safe to open in a spreadsheet"))
@@ -14,14 +15,23 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def write_grid(arguments: Arguments, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    if "json" in arguments and "csv" in arguments:
+        raise UsageError("Choose one of --json and --csv.")
     if "json" in arguments:
-        print(json.dumps([dict(zip(headings, row, strict=True)) for row in rows], indent=2, default=str))
+        if twins := [name for name in headings if headings.count(name) > 1]:
+            raise UsageError(f"Two columns are named {twins[0]!r}, and JSON would lose one. Rename one with AS.")
+        print(json.dumps([dict(zip(headings, map(_finite, row), strict=True)) for row in rows], indent=2, default=str))
     elif "csv" in arguments:
         writer = csv.writer(sys.stdout)
         writer.writerow(map(_inert, headings))
         writer.writerows(map(_inert, row) for row in rows)
     else:
         _write_table(headings, list(rows))
+
+
+def _finite(value: object) -> object:
+    """JSON has no number for infinity."""
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _inert(value: object) -> object:
