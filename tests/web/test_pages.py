@@ -87,3 +87,13 @@ def test_a_wrong_address_gets_a_reason(visitors, view, query, status, said):
 )
 def test_a_malformed_action_is_refused(visitors, body):
     assert visitors[USER_A].fetch("/dashboard/act", body).status == 400
+
+
+def test_a_cause_for_each_job_does_not_fill_the_managers_memory(pool):
+    held = "executable = /bin/true\nhold = true\n"
+    pool.start().submit(held + "queue 7")
+    pool.run("condor_qedit", pool.submit(held + "queue 2500"), "HoldReasonSubCode", "ProcId + 1")
+    visitor = Visitor(pool).sign_in(pool.out("kuntur", "dashboard"))
+    page = until(lambda: "rarer" in (text := visitor.view("holds").text) and text, "the count")
+    assert ">7 jobs<" in page
+    assert int(re.search(r"at least ([\d,]+) rarer", page)[1].replace(",", "")) < 2000

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -13,6 +14,8 @@ from kuntur.queue.codes import HOLD_NAMES
 from kuntur.queue.job import HELD
 
 MOST_CAUSES = 30
+_MOST_COUNTED = 1000
+"""A job's policy can give it a subcode of its own. Past twice this many causes, only the commonest are counted on."""
 _PATIENCE_SECONDS = 1.0
 
 
@@ -58,11 +61,17 @@ class Holds:
                 key = ad.integer("HoldReasonCode"), ad.integer("HoldReasonSubCode")
                 cause = causes.setdefault(key, Cause(*key, (group.cluster, group.first)))
                 cause.owners[ad.string("Owner")] += group.counts[HELD]
+            if len(causes) > 2 * _MOST_COUNTED:
+                causes = {(cause.code, cause.subcode): cause for cause in _ranked(causes.values())[:_MOST_COUNTED]}
             if summary.cursor is None:
                 break
             query.cursor = summary.cursor
-        ranked = sorted(causes.values(), key=lambda cause: -cause.owners.total())
+        ranked = _ranked(causes.values())
         for cause in ranked[:MOST_CAUSES]:
             page = await viewer.ask(QueryJobs(Selection([cause.example], access_point="*"), ["HoldReason"]))
             cause.reason = ClassAd.from_wire(page.ads[0]).string("HoldReason") if page.ads else ""
         self._causes = ranked
+
+
+def _ranked(causes: Iterable[Cause]) -> list[Cause]:
+    return sorted(causes, key=lambda cause: -cause.owners.total())
