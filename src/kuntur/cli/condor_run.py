@@ -15,6 +15,7 @@ from kuntur.client.session import Session
 from kuntur.config import Config, load_config
 from kuntur.errors import KunturError
 from kuntur.protocol.jobs import WHOLE_CLUSTER, ActOnJobs, QueryHistory, QueryJobs, Selection
+from kuntur.queue.job import COMPLETED, HELD
 from kuntur.submit.context import Context, this_process
 from kuntur.submit.description import Description
 
@@ -31,7 +32,6 @@ COMMAND = Command(
     words_end_flags=True,
 )
 
-_COMPLETED, _HELD = 4, 5
 _ENDING = ["JobStatus", "ExitBySignal", "ExitSignal", "ExitCode", "HoldReason"]
 
 
@@ -95,9 +95,7 @@ def _run(config: Config, description: Description) -> ClassAd:
     try:
         for warning in (*description.findings, *warnings):
             print(f"WARNING: {warning}", file=sys.stderr)
-        is_queued = any(
-            any(counts) and (counts[_HELD] or counts[_COMPLETED]) for counts in session.watch(list(clusters))
-        )
+        is_queued = any(any(counts) and (counts[HELD] or counts[COMPLETED]) for counts in session.watch(list(clusters)))
         ads = [*session.ads(QueryJobs(selection, _ENDING)), *session.ads(QueryHistory(selection, _ENDING, limit=1))]
     finally:
         if is_queued:
@@ -115,9 +113,9 @@ def _pass_on(output: str, error: str) -> None:
 
 
 def _exit_status(ending: ClassAd) -> int:
-    if ending.integer("JobStatus") == _HELD:
+    if ending.integer("JobStatus") == HELD:
         raise KunturError(f"The job was held, so it has been removed: {ending.string('HoldReason')}")
-    if ending.integer("JobStatus") != _COMPLETED:
+    if ending.integer("JobStatus") != COMPLETED:
         raise KunturError("The job was removed before it ended.")
     if ending.boolean("ExitBySignal"):
         print(f"The job was killed by signal {ending.integer('ExitSignal')}.", file=sys.stderr)

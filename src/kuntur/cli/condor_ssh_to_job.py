@@ -19,6 +19,7 @@ from kuntur.config import Config, load_config
 from kuntur.errors import KunturError
 from kuntur.protocol.jobs import ActOnJobs, QueryJobs, Selection
 from kuntur.protocol.message import Refusal
+from kuntur.queue.job import HELD, IDLE, RUNNING, SUSPENDED
 
 COMMAND = Command(
     "condor_ssh_to_job",
@@ -52,7 +53,6 @@ _SETTINGS = (
     "LogLevel=ERROR",
 )
 _INTERRUPTS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
-_IDLE, _RUNNING, _HELD, _SUSPENDED = 1, 2, 5, 7
 _STARTING_SECONDS = 2.0
 _SSH_FAILED = 255
 
@@ -128,10 +128,10 @@ def _await_job(config: Config, node: Node, is_patient: bool) -> None:
             if refusal.code in ("denied", "not_found"):
                 raise
             status, reason = _standing(config, node)
-            is_starting = status == _RUNNING and time.monotonic() < deadline
-            if status == _HELD:
+            is_starting = status == RUNNING and time.monotonic() < deadline
+            if status == HELD:
                 raise KunturError(f"The job is held: {reason}") from None
-            if not (is_starting or (is_patient and status in (_IDLE, _RUNNING, _SUSPENDED))):
+            if not (is_starting or (is_patient and status in (IDLE, RUNNING, SUSPENDED))):
                 raise
         if is_patient and not has_spoken:
             print("Waiting for job to start...", file=sys.stderr)

@@ -17,6 +17,7 @@ from kuntur.errors import KunturError
 from kuntur.protocol.files import ReadTails
 from kuntur.protocol.jobs import QueryJobs, Selection
 from kuntur.protocol.message import Refusal
+from kuntur.queue.job import HELD, IDLE
 
 COMMAND = Command(
     "condor_tail",
@@ -39,7 +40,6 @@ COMMAND = Command(
 
 _DEFAULT_BYTES = 1024
 _PAUSE_SECONDS = 0.5
-_IDLE, _HELD = 1, 5
 
 
 def _job(arguments: Arguments) -> tuple[int, int]:
@@ -77,7 +77,7 @@ def _open_channel(arguments: Arguments, job: tuple[int, int]) -> socket.socket:
                 raise
             ads = connection.call(QueryJobs(Selection([job]), ["JobStatus"])).ads
             connection.close()
-            is_waiting = bool(ads) and ads[0].get("JobStatus") in (_IDLE, _HELD)
+            is_waiting = bool(ads) and ads[0].get("JobStatus") in (IDLE, HELD)
             # One that has begun since it was refused gets another try.
             if not (is_waiting or (ads and was_waiting)):
                 raise

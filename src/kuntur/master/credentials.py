@@ -2,10 +2,10 @@
 
 import contextlib
 import os
-import pwd
 import ssl
 
 from kuntur.config import Config
+from kuntur.config.machine import user_name
 from kuntur.protocol.addresses import ADDRESS_FILE, Address, manager_addresses, show_address
 from kuntur.security import tls
 from kuntur.security.claims import OWN
@@ -24,7 +24,9 @@ class Credentials:
         withdraw(config)
         keys = load_keys(config)
         self.keys = keys.to_text()
-        self.token = issue(keys, f"{_owner()}@{config.string('UID_DOMAIN')}", OWN, issuer=config.string("TRUST_DOMAIN"))
+        self.token = issue(
+            keys, f"{user_name()}@{config.string('UID_DOMAIN')}", OWN, issuer=config.string("TRUST_DOMAIN")
+        )
         _publish(config, OWNER_TOKEN_FILE, self.token + "\n", 0o600)
         _publish(config, AUTHORITY_FILE, keys.authority)
         if len(manager_addresses(config)) == 1:
@@ -67,13 +69,6 @@ def site_certificate(config: Config) -> str:
         problem = f"{knobs[0]} and {knobs[1]} are not a certificate and its key."
         raise config.mistake(knobs[0], problem, "Both must be in PEM, and the key must have no passphrase.") from None
     return pem
-
-
-def _owner() -> str:
-    try:
-        return pwd.getpwuid(os.geteuid()).pw_name
-    except KeyError:
-        return str(os.geteuid())
 
 
 def _publish(config: Config, name: str, text: str, mode: int = 0o644) -> None:
