@@ -138,7 +138,7 @@ def test_advice_is_given_once_however_many_jobs_earn_it(desk):
         ("executable = absent.sh", "absent.sh"),
         ("initialdir = absent", "No such directory"),
         ("universe = standard", "standard"),
-        ("universe = docker", "cannot run the docker universe"),
+        ("universe = docker", "docker_image"),
         ("universe = java", "cannot run the java universe"),
         ("transfer_input_files = a\nshould_transfer_files = NO", "should_transfer_files is NO"),
         ("requirements = Requirements && a", "$(requirements)"),

@@ -7,7 +7,7 @@ import select
 import signal
 import time
 
-from kuntur.keeper import kernel
+from kuntur.keeper import cleanups, kernel
 from kuntur.keeper.cgroups import Limits
 from kuntur.keeper.confinement import PATIENCE, Confinement
 from kuntur.keeper.enclosure import Census, Enclosure, mark_of, take_census
@@ -39,6 +39,9 @@ class Record:
         self.guests: dict[int, tuple[int, bool]] = {}
         """Further processes by pid: the worker's number for each, and whether the attempt waits for it."""
         self.killed_at = 0.0
+        self.cleanup: Launch | None = None
+        self.cleaner = 0
+        """The pid of its cleanup, while that runs."""
         self.result: dict[str, object] = {}
         self.is_over = False
 
@@ -59,7 +62,7 @@ class Attempts:
     def adopt(self, record: Record) -> None:
         self.records[record.id] = record
         self._first_deadline = min(self._first_deadline, record.deadline)
-        self._children.update({pid: record.id for pid in (record.pid, *record.guests) if pid})
+        self._children.update({pid: record.id for pid in (record.pid, record.cleaner, *record.guests) if pid})
         if record.report >= 0:
             self._reports[record.report] = record
             self._fresh[record.report] = 0.0
@@ -91,6 +94,9 @@ class Attempts:
             self._finish(record, now)
             return
         try:
+            if "cleanup" in launch:
+                cleanups.store(id, launch["cleanup"])
+                record.cleanup = launch["cleanup"]
             record.enclosure = self._confinement.enclose(id, name, limits)
             record.pid, record.report = spawn(launch, record.enclosure)
         except OSError as error:
@@ -151,7 +157,9 @@ class Attempts:
             id = self._children.pop(ended, None)
             record = self._owner_of_orphan(ended) if id is None else self.records.get(id)
             _, status, used = os.wait4(ended, 0)
-            if record and record.enclosure:
+            if id in self._dying and ended == self._dying[id].cleaner:
+                self._cleaned(self._dying[id], status)
+            elif record and record.enclosure:
                 record.enclosure.reaped(used.ru_utime, used.ru_stime, used.ru_maxrss * 1024)
                 self._ended(record, ended, status)
 
@@ -215,7 +223,10 @@ class Attempts:
         self._next_round = now + 0.005
         # A child that was only just forked has not entered its enclosure yet.
         kernel.send_signal([pid for pid in (record.pid, *record.guests) if pid], signal.SIGKILL)
-        if record.enclosure:
+        if record.enclosure and record.cleanup:
+            record.enclosure.freeze(False)
+            self._clean(record, record.cleanup, now)
+        elif record.enclosure:
             record.enclosure.kill()
 
     def _kill_again(self, now: float) -> None:
@@ -223,12 +234,33 @@ class Attempts:
         for record in list(self._dying.values()):
             enclosure = record.enclosure
             is_gone = not enclosure or not (record.pid or record.guests or enclosure.members())
-            if is_gone or now > record.killed_at + PATIENCE or record.id not in self.records:
+            if record.cleaner:
+                if now > record.killed_at + PATIENCE:
+                    kernel.send_signal([record.cleaner], signal.SIGKILL)
+                    self._cleaned(record, signal.SIGKILL)
+            elif is_gone or now > record.killed_at + PATIENCE or record.id not in self.records:
                 self._finish(record, now)
             elif enclosure:
                 enclosure.kill()
 
+    def _clean(self, record: Record, cleanup: "Launch", now: float) -> None:
+        record.cleaner, record.killed_at = cleanups.start(cleanup), now
+        self._dying[record.id] = record
+        if record.cleaner:
+            self._children[record.cleaner] = record.id
+
+    def _cleaned(self, record: Record, status: int) -> None:
+        record.cleaner, record.killed_at = 0, kernel.boot_time()
+        if not record.cleanup:
+            cleanups.ended(record.id, status)
+            self._finish(record, record.killed_at)
+
     def _finish(self, record: Record, now: float) -> None:
+        if record.cleanup and not record.cleaner:
+            self._clean(record, record.cleanup, now)
+            record.cleanup = None
+        if record.cleaner:
+            return
         self.read_report(record.report)
         self.events += [("left", number, int(signal.SIGKILL)) for number, _ in record.guests.values()]
         record.pid, record.guests, record.is_over = 0, {}, True

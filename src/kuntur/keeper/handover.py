@@ -1,4 +1,7 @@
-"""Carries a keeper's records through the exec that replaces it with another version. Its jobs stay its children."""
+"""Carries a keeper's records through the exec that replaces it with another version. Its jobs stay its children.
+
+A change that the last version's records do not fit needs a new `_HANDOVER_FORMAT` in the worker's keeper_link.py.
+"""
 
 import marshal
 import os

@@ -8,7 +8,7 @@ import signal
 import socket
 import sys
 
-from kuntur.keeper import handover, kernel
+from kuntur.keeper import cleanups, handover, kernel
 from kuntur.keeper.attempts import Attempts
 from kuntur.keeper.confinement import Confinement
 from kuntur.keeper.connection import Connection
@@ -133,7 +133,7 @@ def _listen(folder: str, confinement: Confinement) -> tuple[int, socket.socket] 
     listener = socket.socket(socket.AF_UNIX)
     listener.bind("socket")
     listener.listen()
-    confinement.clear()
+    cleanups.clear(confinement, {})
     return lock, listener
 
 
@@ -162,4 +162,4 @@ def main(folder: str, build: str) -> None:
     try:
         keeper.serve()
     finally:
-        confinement.clear()
+        cleanups.clear(confinement, {r.id: r.cleanup for r in keeper.attempts.records.values() if r.cleanup})

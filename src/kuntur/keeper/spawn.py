@@ -67,8 +67,8 @@ def _become(launch: "Launch", enclosure: Enclosure, report: int, keeper: int) ->
         if "uid" in launch:
             step = "account"
             os.setgroups(launch["groups"])
-            os.setgid(launch["gid"])
-            os.setuid(launch["uid"])
+            (os.setegid if "is_privileged" in launch else os.setgid)(launch["gid"])
+            (os.seteuid if "is_privileged" in launch else os.setuid)(launch["uid"])
         kernel.die_with_parent()
         if os.getppid() != keeper:
             return
@@ -82,6 +82,9 @@ def _become(launch: "Launch", enclosure: Enclosure, report: int, keeper: int) ->
             if step in launch:
                 subject = launch[step]
                 os.dup2(os.open(subject, flags, 0o666), descriptor)
+        if "is_privileged" in launch and "uid" in launch:
+            step, subject = "account", ""
+            _regain_root()
         step, subject = "exec", launch["path"]
         os.execve(subject, launch["argv"], launch["environment"])
     except (OSError, ValueError, OverflowError) as error:
@@ -89,6 +92,13 @@ def _become(launch: "Launch", enclosure: Enclosure, report: int, keeper: int) ->
         if step == "exec" and number == errno.ENOENT and (interpreter := _interpreter(subject)):
             step, subject = "interpreter", interpreter
         os.write(report, marshal.dumps((step, number, (subject or str(getattr(error, "filename", "") or ""))[:900])))
+
+
+def _regain_root() -> None:
+    os.seteuid(0)
+    os.setegid(os.getgid())
+    os.setgroups([])
+    kernel.die_with_parent()
 
 
 def _limit(launch: "Launch") -> None:

@@ -36,6 +36,11 @@ _OF_THE_JOB = {
     "interpreter": (CANNOT_CREATE_PROCESS, "Failed to execute the job's script: its #! line names"),
 }
 _OF_THE_MACHINE = {"account": "switch to the job's account", "mount": "mount the job's private directories"}
+_OF_DOCKER = {
+    "docker image": (BAD_IMAGE, "Cannot find or pull the image"),
+    "docker create": (CONTAINER_FAILED, "The container did not start from the image"),
+    "docker lost": (0, "The engine lost the container of the image"),
+}
 _EXEC_ADVICE = {
     errno.ENOEXEC: " If it is a script, give it a first line such as #!/bin/sh.",
     errno.EACCES: " Make it executable with chmod +x.",
@@ -43,6 +48,8 @@ _EXEC_ADVICE = {
 
 
 def failed_start(step: str, number: int, path: str, place: str) -> CannotRun:
+    if step in _OF_DOCKER:
+        return CannotRun(f"Error from {place}: {_OF_DOCKER[step][1]} {path}.", _OF_DOCKER[step][0])
     if step == "container":
         reason = (
             f"Error from {place}: The container did not start from the image {path!r}. See the job's standard error."

@@ -48,7 +48,7 @@ def _support(job: Job, name: str, command: Command) -> None:
         return
     if command.name.startswith("*_oauth_") and job.text("use_oauth_services"):
         return
-    if job.universe not in RUNNABLE_UNIVERSES or (job.container and command.name.startswith(("docker", "container"))):
+    if job.universe not in RUNNABLE_UNIVERSES:
         return  # The universe has been refused, which says it all.
     if command.support == REFUSED:
         problem = f"Kuntur does not support {job.written(name)}, and without it the job would not do the same."

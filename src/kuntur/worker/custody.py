@@ -103,6 +103,15 @@ class Custody:
         """It blocks the worker, so that nothing is reported or started until the old keeper's jobs are dead."""
         _log.error("The keeper has died. Its running jobs are killed, and will run again.")
         self.close()
+        self._start_afresh()
+
+    def replace_keeper(self) -> None:
+        """For one that has no attempt left."""
+        self.close()
+        self._keeper.dismiss()
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
         cgroups, self._cgroups = self._cgroups, ("", "")
         if self._keeper.open():
             raise KunturError("The socket to the keeper broke, though the keeper lives.")
@@ -124,7 +133,11 @@ class Custody:
         end = msgspec.convert(result, Exit)
         if run := self._node.active.get(id):
             order = self._execution.placements[id].order
-            if self._execution.settings.wrapper and (complaint := sandbox.wrapper_error(order.scratch, order.account)):
+            if order.engine:
+                self._execution.docker.explain(end, order, run.ad)
+            elif self._execution.settings.wrapper and (
+                complaint := sandbox.wrapper_error(order.scratch, order.account)
+            ):
                 end.failure = "wrapper", 0, complaint
             elif run.status.image and never_started(order.scratch, end.status):
                 end.failure = "container", 0, run.status.image

@@ -30,6 +30,7 @@ from kuntur.worker.accounts import Accounts
 from kuntur.worker.ad_files import AdWriter
 from kuntur.worker.affinity import Cores
 from kuntur.worker.containers import Containers
+from kuntur.worker.docker.jobs import DockerJobs
 from kuntur.worker.keeper_link import Confinement, KeeperLink, Kept
 from kuntur.worker.order import Order, job_ad
 from kuntur.worker.settings import Settings
@@ -67,6 +68,7 @@ class Execution:
         self.node = Node(machine, self)
         self.settings = settings
         self.containers = Containers(settings.config)
+        self.docker = DockerJobs(settings)
         self.confinement = Confinement(0, [], "", may_mount=False)
         self.link: Link | None = None
         self.renewed_at = 0.0
@@ -109,10 +111,14 @@ class Execution:
         scratch = f"{settings.execute}/{self.scratch_prefix}{run.id}"
         try:
             order = Order(start, account, scratch, bool(claim) and self._courier.uses_transfer(run.ad, slot), home)
+            if claim and (engine := self.docker.engine_for(run.ad, slot)):
+                # A container does not see the shared file system.
+                order.engine, order.uses_transfer = engine, run.ad.string("ShouldTransferFiles", "NO").upper() != "NO"
             plan = Plan(start, run.ad, scratch, account, order.uses_transfer)
+            self._courier.check_plugins(plan, slot)
             if claim and self.pins:
                 order.cores = self._cores.choose(claim.resources.get("Cpus", 1))
-            if claim and settings.private_folders and self.confinement.may_mount:
+            if claim and settings.private_folders and self.confinement.may_mount and not order.engine:
                 order.private_folders = launch.private_folders(run.ad, plan, scratch, slot, settings)
             files = {sandbox.JOB_AD: self._job_ads.text(run.ad), sandbox.MACHINE_AD: self._slot_ads.text(slot)}
             self.sandboxes.create(scratch, account, files, order.private_folders)
@@ -147,15 +153,19 @@ class Execution:
         how, claim, settings = self.launch_of(run), run.claim, self.settings
         placement = self.placements[run.id]
         slot, placement.slot = placement.slot or self._slot_ad(run), None
-        if claim:
+        limits = launch.limits(claim, settings)
+        if placement.order.engine:
+            self.docker.enclose(how, placement.order, run.ad, slot, limits)
+            limits = limits | {"memory": 0, "processes": 0}  # They are the container's, and not its attendant's.
+        elif claim:
             run.status.image = self.containers.enclose(how, placement.order, run.ad, slot)
         is_restart = run.status.restarts and not run.ad.boolean("EraseOutputAndErrorOnRestart")
         if is_restart or placement.order.uses_transfer:
             how["appends"] = True
-        if claim and settings.wrapper:
+        if claim and settings.wrapper and not placement.order.engine:
             launch.wrap(how, settings.wrapper)
         name = self._machine.slot_name(claim).removeprefix("slot") if claim else str(run.id)
-        self._keeper.send("spawn", run.id, name, launch.limits(claim, settings), how)
+        self._keeper.send("spawn", run.id, name, limits, how)
         self._accompany(run)
 
     def fetch(self, run: Run) -> None:
@@ -183,6 +193,8 @@ class Execution:
 
     def pause(self, run: Run, is_paused: bool) -> None:
         self._keeper.send("pause", run.id, is_paused)
+        if (order := self.placements[run.id].order).engine:
+            self._tasks.start(self.docker.pause(order, is_paused))
 
     def clean(self, run: Run) -> None:
         placement = self.placements.get(run.id)
@@ -191,6 +203,8 @@ class Execution:
             self._replace_task(run, None)
             self._accounts.take_back(placement.order.account)
             self._cores.count(placement.order.cores, -1)
+            if placement.order.engine:
+                self.docker.forget(placement.order)
             # After this turn: the next job starts first, and the keeper knows of the end before the files go.
             later, order = asyncio.get_running_loop().call_soon, placement.order
             if run.status.outcome and run.status.outcome.kind == "exited":

@@ -16,6 +16,8 @@ from kuntur.errors import KunturError
 Event = tuple[Any, ...]
 
 _FORMAT = 4
+_HANDOVER_FORMAT = 1
+"""A keeper with another is not asked to upgrade. It stays until its jobs have gone, so its commands must still work."""
 _PATIENCE = 90.0
 _PACKAGE = Path(__file__).resolve().parents[1]
 _START = "import sys; sys.path.append(sys.argv[1]); from kuntur.keeper.main import main; main(*sys.argv[2:])"
@@ -43,9 +45,13 @@ class Confinement(NamedTuple):
 
 
 def _build() -> str:
-    """Tells this installation's keeper from any other."""
+    """Tells this installation's keeper from any other. Two can hand over if they agree after the slash."""
     sources = b"".join(path.read_bytes() for path in sorted((_PACKAGE / "keeper").glob("*.py")))
-    return f"{zlib.crc32(sources + sys.version.encode()):08x}"
+    return f"{zlib.crc32(sources + sys.version.encode()):08x}/{_HANDOVER_FORMAT}"
+
+
+def _handover_format(build: str) -> str:
+    return build.partition("/")[2] or "1"
 
 
 class KeeperLink:
@@ -56,6 +62,8 @@ class KeeperLink:
         self._log_file = log_file
         self._build = build or _build()
         self.pid = 0
+        self.is_outdated = False
+        """The keeper is another version's, and could not become this one's."""
         self._argv = [sys.executable, "-I", "-S", "-c", _START, str(_PACKAGE.parent), self._folder, self._build]
         self._socket: socket.socket | None = None
         self._unsent: list[Event] = []
@@ -71,7 +79,7 @@ class KeeperLink:
             try:
                 self._connect()
                 build, pid, records = self.ask("welcome", "hello")
-                if build != self._build and may_upgrade:
+                if build != self._build and may_upgrade and _handover_format(build) == _handover_format(self._build):
                     may_upgrade = False
                     _log.info("The keeper, process %d, is replacing itself with this version.", pid)
                     build, pid, records = self.ask("welcome", "upgrade", self._argv)
@@ -80,7 +88,7 @@ class KeeperLink:
             except ConnectionError:
                 continue  # It has died, or has replaced itself.
             else:
-                self.pid = pid
+                self.pid, self.is_outdated = pid, build != self._build
                 _log.info("The keeper is process %d, with %d attempts.", pid, len(records))
                 return [Kept(*record[: len(Kept._fields)]) for record in records]
         raise KunturError(f"No keeper answers in {self._folder}. See {self._log_file}.")

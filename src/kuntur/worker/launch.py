@@ -35,6 +35,10 @@ class Launch(TypedDict):
     core_bytes: NotRequired[int]
     mounts: NotRequired[list[tuple[str, str, str]]]
     """A folder, a path below it, and where that appears."""
+    is_privileged: NotRequired[bool]
+    """The account serves only to open the working directory and the streams. The program is Kuntur's own."""
+    cleanup: NotRequired["Launch"]
+    """The keeper runs it as the job ends, or else the next keeper does. It must bear repeating."""
     lingers: NotRequired[bool]
     """For a further process: the attempt goes on until this has ended too, unless it is stopped."""
 

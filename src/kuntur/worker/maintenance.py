@@ -47,15 +47,21 @@ class Maintenance:
         self._file = Path(folder, "drain.json")
         self._drain = msgspec.json.decode(self._file.read_bytes(), type=_Drain) if self._file.exists() else None
         self._shutdown: Closing | None = None
+        self._upgrade: Closing | None = None
 
     def shut_down(self, mode: StopMode, now: float) -> None:
         self._file.unlink(missing_ok=True)
         self._shutdown = Closing(mode, f"{self._worker.name} is shutting down.", reasons.SHUTDOWN, now)
         self.apply(now)
 
+    def retire_for_upgrade(self, is_wanted: bool, now: float) -> None:
+        reason = f"{self._worker.name} is being upgraded, and the new version cannot take over its running jobs."
+        self._upgrade = Closing("graceful", reason, reasons.SHUTDOWN, now) if is_wanted else None
+        self.apply(now)
+
     def apply(self, now: float) -> None:
-        closing = self._shutdown
-        if (drain := self._drain) and not (closing and closing.pace != "peaceful"):
+        closing = self._shutdown or self._upgrade
+        if (drain := self._drain) and not (self._shutdown and self._shutdown.pace != "peaceful"):
             reason = f"{self._worker.name} is being drained: {drain.request.reason}"
             fills_in = bool(drain.request.start) and not closing
             closing = Closing(drain.request.pace, reason, reasons.DRAINING, drain.since, fills_in)

@@ -22,6 +22,8 @@ class Order(msgspec.Struct, omit_defaults=True):
     cores: list[int] = []
     private_folders: list[str] = []
     format: int = 1
+    engine: str = ""
+    """For a Docker job, docker or podman."""
 
 
 @lru_cache(maxsize=64)

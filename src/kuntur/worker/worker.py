@@ -21,6 +21,7 @@ from kuntur.transfer.courier import Courier
 from kuntur.worker import sandbox, sensors
 from kuntur.worker.containers import Containers
 from kuntur.worker.custody import Custody
+from kuntur.worker.docker.engine import Engine
 from kuntur.worker.execution import Execution
 from kuntur.worker.inside.door import serve_jobs
 from kuntur.worker.inventory import Surveyor
@@ -64,6 +65,7 @@ class Worker:
         self._sensed_at = 0.0
         self._alarm: tuple[float, asyncio.TimerHandle] | None = None
         self._has_changed = asyncio.Event()
+        self._docker_trial: asyncio.Task[None] | None = None
 
     @contextlib.contextmanager
     def turn(self) -> Iterator[float]:
@@ -105,6 +107,8 @@ class Worker:
         self.custody.open(*self._cgroup_names())
         self.execution.remove_strays()
         self._configure(is_first=True)
+        if self.keeper.is_outdated:
+            self.tasks.start(self._replace_keeper())
         self.tasks.start(serve_jobs(self))
         self.daemon.on_reconfig(self._configure)
         await self._probes.first_answers(_FIRST_PROBE_SECONDS)
@@ -123,11 +127,38 @@ class Worker:
         self._lay_out()
         if not self.is_local:
             self._check_mounts(settings)
+            if self._docker_trial:
+                self._docker_trial.cancel()
+            self._docker_trial = self.tasks.start(self._try_docker(Engine(settings)))
             self._probes.configure(settings.config, is_first)
         with self.turn() as now:
             self._sense(now)
             self._show_probes(now)
             self.maintenance.apply(now)
+
+    async def _try_docker(self, engine: Engine) -> None:
+        """Meanwhile the slots take other jobs, and an engine that worked before a reconfig stays in use."""
+        if engine.program or (self.daemon.config.is_set("DOCKER") and self.daemon.config.get("DOCKER")):
+            await engine.try_out()
+        before, self.execution.docker.engine = self.execution.docker.engine, engine
+        if engine.attributes != before.attributes:
+            self._lay_out()
+            with self.turn() as now:
+                self.publish(now)
+
+    async def _replace_keeper(self) -> None:
+        if self.execution.placements:
+            _log.warning("The keeper cannot become this version. Its jobs retire, and then it is replaced.")
+            with self.turn() as now:
+                self.maintenance.retire_for_upgrade(True, now)
+        while self.execution.placements:
+            await self._next_change()
+        if self.is_leaving:
+            return
+        self.custody.replace_keeper()
+        with self.turn() as now:
+            self.maintenance.retire_for_upgrade(False, now)
+            self.publish(now)
 
     def _check_mounts(self, settings: Settings) -> None:
         if settings.private_folders and not self.execution.confinement.may_mount:
@@ -158,6 +189,7 @@ class Worker:
         }
         if confinement.problem:
             abilities["NoCgroupReason"] = confinement.problem
+        abilities |= self.execution.docker.engine.attributes
         return abilities | self.courier.machine_attributes() | self.execution.containers.attributes()
 
     def _cgroup_names(self) -> tuple[str, str]:

@@ -103,6 +103,14 @@ _CONTAINERS = (
     Knob("SINGULARITY_TARGET_DIR", "path", None, "Where the sandbox appears in a container."),
     Knob("SINGULARITY_BIND_EXPR", "expression", None, "Further folders to show in a container, as SOURCE[:TARGET]."),
     Knob("SINGULARITY_EXTRA_ARGUMENTS", "string", None, "Further flags for the runtime."),
+    Knob("DOCKER", "string", "docker", "The engine of Docker jobs: docker, podman or a path. Empty for none."),
+    Knob("DOCKER_EXTRA_ARGUMENTS", "string", None, "Further flags for each container that it creates."),
+    Knob("DOCKER_RUN_UNDER_INIT", "boolean", "true", "Whether a container's first process is the engine's init."),
+    Knob("DOCKER_NETWORKS", "list", None, "Further networks that docker_network_type may name."),
+    Knob("DOCKER_VOLUMES", "list", None, "The names of the folders that a Docker job may be shown."),
+    Knob("DOCKER_VOLUME_DIR_<NAME>", "string", None, "One of them, as SOURCE[:TARGET[:ro]]."),
+    Knob("DOCKER_VOLUME_DIR_<NAME>_MOUNT_IF", "expression", None, "Which jobs are shown it. Usually all."),
+    Knob("DOCKER_MOUNT_VOLUMES", "list", None, "The names of those that are mounted."),
 )
 
 KNOBS = (*_SLOTS, *_POLICY, *_JOBS, *_PROBES, *_CONTAINERS)

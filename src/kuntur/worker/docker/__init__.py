@@ -1,0 +1,1 @@
+"""Runs jobs under Docker or Podman."""
