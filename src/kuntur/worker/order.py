@@ -6,9 +6,8 @@ import msgspec
 
 from kuntur.classad import ClassAd
 from kuntur.protocol.work import Start, decode_shared
+from kuntur.queue.job import NODE_MARK
 from kuntur.transfer.account import Account
-
-_NODE_MARKER = "#pArAlLeLnOdE#"
 
 
 class Order(msgspec.Struct, omit_defaults=True):
@@ -35,11 +34,11 @@ def job_ad(start: Start) -> ClassAd:
     """It also makes `start.shared` the one copy that the cluster's jobs have here."""
     if start.nodes:
         node = str(start.node)
-        start.shared = start.shared.replace(_NODE_MARKER.encode(), node.encode())
+        start.shared = start.shared.replace(NODE_MARK.encode(), node.encode())
         for name, value in start.own.items():
             if isinstance(value, str):
-                start.own[name] = value.replace(_NODE_MARKER, node)
+                start.own[name] = value.replace(NODE_MARK, node)
             elif isinstance(value, tuple):
-                start.own[name] = (value[0].replace(_NODE_MARKER, node),)
+                start.own[name] = (value[0].replace(NODE_MARK, node),)
     start.shared, cluster = _shared(start.shared)
     return ClassAd.from_wire(start.own, cluster)
