@@ -75,6 +75,8 @@ def test_a_report_that_would_be_empty_or_lose_a_column_says_so(pool):
     assert pool.out("kuntur", "usage", "--json", "--until", "0001-01-02") == "[]"
     for words, message in (
         (["sql", "--json", "select 1 as owner, 2 as owner"], "Two columns are named 'owner'"),
+        (["sql", "select 1; select 2"], "at a time.\n"),
+        (["sql", "--timeout", "soon", "select 1"], "--timeout needs a whole number"),
         (["sql", " "], "Give one query"),
         (["usage", "--json", "--csv"], "Choose one"),
         (["usage", "--since", "2026-02-01", "--until", "2026-01-01"], "is after the last"),

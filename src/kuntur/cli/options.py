@@ -51,7 +51,8 @@ class Given:
 class Arguments:
     """A parsed command line: its flags in order, and its other words."""
 
-    def __init__(self) -> None:
+    def __init__(self, dashes: str = "-") -> None:
+        self._dashes = dashes
         self.given: list[Given] = []
         self.words: list[str] = []
 
@@ -71,7 +72,7 @@ class Arguments:
         try:
             return None if text is None else int(text)
         except ValueError:
-            raise UsageError(f"-{name} needs a whole number, not {text!r}.") from None
+            raise UsageError(f"{self._dashes}{name} needs a whole number, not {text!r}.") from None
 
 
 _HELP = Option("h|elp", "Show this help")
@@ -97,6 +98,7 @@ class Command:
         ineffective: str = "",
     ) -> None:
         self.name = name
+        self._dashes = "--" if name.startswith("kuntur") else "-"
         self.summary = summary
         self.usage = usage
         self.options = [*options, _HELP]
@@ -106,7 +108,7 @@ class Command:
         self._ineffective = [Option(spelling, "", modifiers=True) for spelling in ineffective.split()]
 
     def parse(self, argv: Sequence[str]) -> Arguments:
-        arguments = Arguments()
+        arguments = Arguments(self._dashes)
         rest = list(reversed(argv))
         while rest:
             word = rest.pop()
@@ -154,9 +156,8 @@ class Command:
 
     def flag_rows(self) -> list[tuple[str, str]]:
         """Each flag as it is typed, with its help."""
-        dashes = "--" if self.name.startswith("kuntur") else "-"
         return [
-            (" ".join([", ".join(dashes + whole for _, whole in option.spellings), *option.takes]), option.help)
+            (" ".join([", ".join(self._dashes + whole for _, whole in option.spellings), *option.takes]), option.help)
             for option in self.options
         ]
 

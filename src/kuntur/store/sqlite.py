@@ -76,9 +76,8 @@ class Sqlite(Database):
             return [column[0] for column in cursor.description or ()], within_memory(cursor)
         except sqlite3.Error as error:
             meanings = {sqlite3.SQLITE_INTERRUPT: f"it took over {seconds} s", sqlite3.SQLITE_AUTH: "it may only read"}
-            raise StoreError(
-                f"The query failed: {meanings.get(getattr(error, 'sqlite_errorcode', 0), error)}."
-            ) from None
+            cause = meanings.get(getattr(error, "sqlite_errorcode", 0), str(error))
+            raise StoreError(f"The query failed: {cause.removesuffix('.')}.") from None
 
     def free_bytes(self) -> int:
         disk = os.statvfs(self.name)
