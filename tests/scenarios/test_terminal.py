@@ -11,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from harness.pool import RUNNING, USER_A, USER_B, until
 from harness.steps import daemons, gated, open_gate
 
+from kuntur.protocol.admin import DaemonFacts
+
 
 def test_insight_health_speaks_nagios(pool):
     well = pool.start().run("kuntur", "health", user="root")
@@ -100,8 +102,10 @@ def test_doctor_passes_a_sound_pool_and_names_what_is_wrong_with_another(pool):
     pool.stop()
     pool.configure("PRIORITY_HALFLIVE = 5\n")
     (pool.root / "local").chmod(0o700)
+    (pool.root / "local/execute").chmod(0o777)
     said = pool.run("kuntur", "doctor", user="root", check=False)
     assert said.returncode == 1
+    assert f"chmod o-w {pool.root}/local/execute" in said.stdout
     assert all(text in said.stdout for text in ("PRIORITY_HALFLIFE", f"chmod o+x {pool.root}/local", "No master runs"))
 
 
@@ -130,6 +134,7 @@ def test_mail_is_sent_as_the_owner_within_a_limit_and_the_administrator_hears_of
         assert re.match(rf"{USER_A}\n-s \[Kuntur\] Job (3\.\d) {to}\nJob \1 exited with code 1\.", mail)
     assert sum("which is the limit" in mail for mail in to_user) == 1
     assert "the worker has died ops@example.org" in to_administrator
+    assert to_administrator.count("killed by SIGKILL") == 1
 
 
 def test_event_log_has_every_users_events_once_and_is_rotated(pool):
@@ -162,3 +167,7 @@ def test_watch_q_counts_the_jobs_that_a_log_saw_end_and_refuses_a_choice_that_ma
         refused = pool.run("condor_watch_q", *choice, "-exit", "all,done", check=False)
         assert (refused.returncode, refused.stdout) == (1, "")
     assert f"Job {held}.0 is held" in pool.run("kuntur", "logs", "-f", held).stderr
+
+
+def test_a_daemon_has_the_name_that_people_know_it_by():
+    assert DaemonFacts("access", "waiting", 0, 1, "", "AccessLog").title == "access point"

@@ -66,6 +66,8 @@ def _folders(config: Config) -> Iterator[str]:
             yield f"{knob} ({path}) has {free >> 20} MB free. Make room, or move it."
         if knob != "LOG" and not is_users_own(config) and (closed := _closed_to_others(path)):
             yield f"Users cannot pass through {closed} to {knob}. Run: chmod o+x {closed}"
+        if os.stat(path).st_mode & (stat.S_IWOTH | stat.S_ISVTX) == stat.S_IWOTH:
+            yield f"Any user can replace what is in {knob}. Run: chmod o-w {path}"
         if knob == "EXECUTE" and os.statvfs(path).f_flag & os.ST_NOEXEC:
             yield f"EXECUTE ({path}) is mounted noexec, so no transferred program can run. Move it, or mount it again."
 
@@ -90,7 +92,7 @@ def _daemons(config: Config) -> Iterator[str]:
         yield f"The daemons are of version {facts.version}, and the commands of {VERSION}. Run condor_restart."
     for daemon in facts.daemons:
         if daemon.state not in ("running", "off") or daemon.trouble:
-            yield f"The {daemon.role} is {daemon.state}. {daemon.trouble} See {daemon.log}"
+            yield f"The {daemon.title} is {daemon.state}. {daemon.trouble} See {daemon.log}"
 
 
 def _pool(config: Config) -> Iterator[str]:

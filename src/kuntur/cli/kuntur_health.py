@@ -34,7 +34,7 @@ def _examine(arguments: Arguments) -> tuple[list[Problem], dict[str, int]]:
     config, problems = load_config(), list[Problem]()
     if "pool" not in arguments and (facts := running_master(config)):
         ailing = [each for each in facts.daemons if each.state not in ("running", "off") or each.trouble]
-        problems += [(CRITICAL, f"The {each.role} is {each.state}. {each.trouble}") for each in ailing]
+        problems += [(CRITICAL, f"The {each.title} is {each.state}. {each.trouble}") for each in ailing]
     session = open_session(config, arguments)
     faults = [ad.get("StoreFault") for ad in session.ads(QueryStatus("manager", projection=["StoreFault"]))]
     problems += [(CRITICAL, f"The store takes no writes: {fault}") for fault in faults if fault]

@@ -19,13 +19,6 @@ COMMAND = Command(
     [],
     "kuntur status",
 )
-_TITLES = {
-    "manager": "manager",
-    "access": "access point",
-    "worker": "worker",
-    "local": "local worker",
-    "cedar": "gateway",
-}
 
 
 def _status(arguments: Arguments) -> int:
@@ -56,7 +49,7 @@ def _show_daemons(config: Config, facts: MasterFacts) -> None:
     print(f"Manager at {facts.manager_at}; logs in {config.path('LOG')}\n")
     print(harmless(f"  {'master':<14}{'running':<10}{facts.pid:>8}  {facts.trouble}".rstrip()))
     for daemon in facts.daemons:
-        title, remark = _TITLES.get(daemon.role, daemon.role), daemon.trouble or daemon.note
+        title, remark = daemon.title, daemon.trouble or daemon.note
         print(harmless(f"  {title:<14}{daemon.state:<10}{daemon.pid or '':>8}  {remark}".rstrip()))
     print()
 

@@ -141,9 +141,10 @@ class Child:
         ceiling = 1 if self.state == "running" else self._parent.config.integer("MASTER_BACKOFF_CEILING")
         pause = min(0.025 * (2 ** min(self.failures - 1, 30) - 1), ceiling)
         _log.error("The %s %s. It starts again in %.2f s. %s", self.role.name, ending, pause, self.trouble)
+        facts = self.facts()
+        story = f"The {facts.title} {ending}, and its master starts it again. {self.trouble}\nSee {facts.log}"
+        self._alerts.send(self._parent.config, f"the {facts.title} has died", story)
         self.trouble = self.trouble or f"It {ending}."
-        story = f"The {self.role.name} {ending}, and its master starts it again. {self.trouble}\nSee {self.facts().log}"
-        self._alerts.send(self._parent.config, f"the {self.role.name} has died", story)
         self._enter("waiting")
         self._is_due.clear()
         with contextlib.suppress(TimeoutError):

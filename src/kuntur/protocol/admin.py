@@ -32,6 +32,9 @@ class Switch(MasterRequest[Done]):
     mode: Literal["peaceful", "graceful", "fast"] = "graceful"
 
 
+_TITLES = {"access": "access point", "local": "local worker", "cedar": "gateway"}
+
+
 class DaemonFacts(msgspec.Struct):
     role: str
     state: str
@@ -41,6 +44,10 @@ class DaemonFacts(msgspec.Struct):
     trouble: str
     log: str
     note: str = ""
+
+    @property
+    def title(self) -> str:
+        return _TITLES.get(self.role, self.role)
 
 
 class MasterFacts(Message):

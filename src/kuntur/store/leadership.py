@@ -16,7 +16,7 @@ _SERVER_TIME = "extract(epoch FROM clock_timestamp())"
 
 class Deposed(StoreError):
     def __init__(self) -> None:
-        super().__init__("Another manager has taken over the store, or a backup was restored into it.")
+        super().__init__("Another manager has taken over the store, or a restore or an import has changed it.")
 
 
 def _ticks() -> float:
