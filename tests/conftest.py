@@ -1,4 +1,5 @@
 import os
+import signal
 import sysconfig
 
 import pytest
@@ -7,6 +8,9 @@ from harness.postgresql import Postgresql
 
 # The tests find the commands where this interpreter's packages put them.
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
+
+# A shell starts a background command with Ctrl-C ignored, which every command under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

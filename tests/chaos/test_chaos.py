@@ -142,6 +142,7 @@ def strike(campus, rng, count):
         heal(lambda *_: True)
 
 
+@pytest.mark.timeout(600 + JOBS / 2)
 def test_under_faults_no_job_is_lost_or_runs_twice_at_once_and_each_ends_once_with_its_output_whole(stack, postgresql):
     rng, campus = random.Random(SEED), Campus(stack, postgresql)
     jobs = {

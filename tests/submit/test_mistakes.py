@@ -27,7 +27,7 @@ from kuntur.submit.context import this_process
         ("output = out # the result", "starts no comment"),
         ("output = out.$(Proces)", "$(Process)"),
         ("output = absent/out", "does not exist"),
-        ("notification = Error", "no effect"),
+        ("stream_input = true", "no effect"),
         ("transfer_executable = NO", "transfer_executable = false"),
         ("getenv = yes", "getenv = true"),
         ("machine_count = 4", "request_cpus"),
