@@ -130,3 +130,21 @@ def test_a_backlog_sent_lazily_arrives_in_order_however_long_it_is(monkeypatch):
         near.send(Renew(1.0))
 
     assert [message for batch in batches_heard(speak) for message in batch] == [*backlog, Renew(1.0)]
+
+
+def test_an_unhurried_message_waits_for_the_next_one_or_else_leaves_by_itself():
+    async def conversation(near, far, raw):
+        batches = asyncio.Queue()
+        serving = asyncio.create_task(far.serve(batches.put_nowait))
+        await asyncio.sleep(0)
+        near.send_within(3600, Renew(1))
+        await asyncio.sleep(0.05)
+        near.send(Renew(2))
+        heard = [await batches.get()]
+        near.send_within(0.01, Renew(3))
+        heard.append(await batches.get())
+        near.close()
+        await serving
+        return heard
+
+    assert talk(conversation) == [[Renew(1), Renew(2)], [Renew(3)]]

@@ -7,6 +7,7 @@ import time
 from urllib.parse import quote
 
 from kuntur.daemon import Daemon
+from kuntur.identity import name_of
 from kuntur.protocol.message import Refusal
 from kuntur.transfer.account import Account
 
@@ -21,7 +22,7 @@ class Accounts:
         self._users = os.path.join(state_folder, "users")
         self._accounts: dict[str, tuple[float, Account]] = {}
         self._names: dict[int, tuple[float, str]] = {}
-        self._own = Account(os.geteuid(), os.getegid(), (), _name_of(os.geteuid()) or f"uid{os.geteuid()}")
+        self._own = Account(os.geteuid(), os.getegid(), (), name_of(os.geteuid()) or f"uid{os.geteuid()}")
         make_open_folder(self._users)
 
     def local_name(self, owner: str) -> str:
@@ -43,7 +44,7 @@ class Accounts:
             return self._own.name
         found_at, name = self._names.get(uid, (0.0, None))
         if name is None or time.monotonic() - found_at > _FRESH_SECONDS:
-            name = await asyncio.to_thread(_name_of, uid)
+            name = await asyncio.to_thread(name_of, uid)
             if name:
                 self._names[uid] = time.monotonic(), name
         return name
@@ -75,13 +76,6 @@ def _look_up(name: str) -> Account:
     if entry.pw_uid == 0:
         raise Refusal(f"{name} is root, whose files a shared pool never opens.", "not_found")
     return Account(entry.pw_uid, entry.pw_gid, tuple(os.getgrouplist(name, entry.pw_gid)), name)
-
-
-def _name_of(uid: int) -> str | None:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return None
 
 
 def make_open_folder(path: str) -> None:

@@ -1,6 +1,5 @@
 """One connection, in a process of its own. That becomes the caller, so the pool's sockets see them as they are."""
 
-import ctypes
 import logging
 import os
 import pwd
@@ -20,13 +19,12 @@ from kuntur.client.masters import local_master
 from kuntur.client.session import Session
 from kuntur.config import Config
 from kuntur.errors import KunturError
+from kuntur.identity import die_with_parent, forbid_tracing
 from kuntur.protocol.admin import Ping
 from kuntur.protocol.message import Refusal
 
 HANDSHAKE_SECONDS = 20
 IDLE_SECONDS = 600
-_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
-_prctl = ctypes.CDLL(None).prctl
 _log = logging.getLogger(__name__)
 
 
@@ -53,7 +51,7 @@ class Visit:
     def _converse(self) -> None:
         self._connection.settimeout(IDLE_SECONDS)
         self._connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        _prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        die_with_parent()
         signal.signal(signal.SIGALRM, _time_out)
         signal.alarm(HANDSHAKE_SECONDS)
         handshake = Handshake(self._stream)
@@ -94,9 +92,9 @@ def _become(uid: int) -> str:
         os.setresgid(account.pw_gid, account.pw_gid, account.pw_gid)
         os.setresuid(uid, uid, uid)
         # The user may signal this process, but not read its memory or take its descriptors.
-        _prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0))
+        forbid_tracing()
         # The kernel forgets this at a change of user.
-        _prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        die_with_parent()
     # A submit digest can read the environment, and the daemon's is not the caller's to see.
     os.environ.clear()
     return account.pw_name

@@ -1,7 +1,6 @@
 """A daemon's life, from the master's first frame to its exit status."""
 
 import asyncio
-import ctypes
 import faulthandler
 import gc
 import logging
@@ -16,6 +15,7 @@ import uvloop
 from kuntur.daemon._daemon import Daemon
 from kuntur.daemon.logs import log_to
 from kuntur.errors import KunturError
+from kuntur.identity import die_with_parent
 from kuntur.protocol.frames import HEADER_BYTES, body_length, unframe
 from kuntur.protocol.link import Link, Peer
 from kuntur.protocol.message import unpack
@@ -23,7 +23,6 @@ from kuntur.protocol.stream import StreamTransport
 from kuntur.protocol.supervision import CHANNEL_VARIABLE, DaemonTrouble, Setup
 from kuntur.version import VERSION
 
-_PR_SET_PDEATHSIG = 1
 _log = logging.getLogger(__name__)
 
 
@@ -53,8 +52,7 @@ async def _run(subsystem: str, setup: Setup, channel: socket.socket, main: Calla
         daemon = Daemon(subsystem, setup, master)
         if setup.account:
             _become(*setup.account, setup.state_folder)
-        # The kernel forgets this at a change of account, so it comes second.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        die_with_parent()
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, daemon.stop, "graceful")
         loop.add_signal_handler(signal.SIGINT, daemon.stop, "fast")

@@ -3,13 +3,13 @@
 import asyncio
 import contextlib
 import os
-import pwd
 import socket
 import struct
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from kuntur.identity import name_of
 from kuntur.protocol.admin import MASTER_SOCKET
 from kuntur.protocol.frames import HEADER_BYTES, Greeting, frame, socket_path, unframe
 from kuntur.protocol.link import respond
@@ -57,7 +57,7 @@ class Control:
         async def decide(request: Request[Any]) -> Message:
             if greeting != Greeting(PROTOCOL_VERSION):
                 raise Refusal("This command and the master are of versions that cannot talk.", "unsupported")
-            return await self._answer(_name_of(uid), uid in (0, os.geteuid()), request)
+            return await self._answer(name_of(uid) or str(uid), uid in (0, os.geteuid()), request)
 
         while True:
             writer.write(frame(await respond(unframe(await _read(reader)), decide)))
@@ -70,10 +70,3 @@ async def _read(reader: asyncio.StreamReader) -> bytes:
         if length > MAX_REQUEST_BYTES:
             raise Refusal("The request is too long.")
         return await reader.readexactly(length)
-
-
-def _name_of(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return str(uid)

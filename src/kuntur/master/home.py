@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from kuntur.config import Config
 from kuntur.errors import KunturError
+from kuntur.identity import name_of
 from kuntur.protocol.addresses import Address, is_loopback, listen_host, manager_addresses
 
 FOLDERS = ("LOG", "SPOOL", "EXECUTE", "RUN", "LOCK")
@@ -57,7 +58,7 @@ def manager_account(config: Config) -> Account:
         if not all(part.isascii() and part.isdigit() and 0 < int(part) < 2**32 - 1 for part in (uid, gid)):
             problem = f"CONDOR_IDS is {ids!r}, which is not the uid.gid of an account other than root."
             raise config.mistake("CONDOR_IDS", problem, "Write it as 64.64, or leave it out.")
-        return Account(int(uid), int(gid), _name_of(int(uid)))
+        return Account(int(uid), int(gid), name_of(int(uid)) or "")
     for name in ("kuntur", "condor"):
         try:
             entry = pwd.getpwnam(name)
@@ -66,7 +67,7 @@ def manager_account(config: Config) -> Account:
         if entry.pw_uid:
             return Account(entry.pw_uid, entry.pw_gid, name)
     spare = _SPARE_UID
-    while _name_of(spare):
+    while name_of(spare):
         spare += 1
     return Account(spare, spare, "")
 
@@ -100,10 +101,3 @@ def open_port(config: Config) -> socket.socket:
 def reopen_port(address: Address) -> socket.socket:
     family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
     return socket.create_server(address, family=family, backlog=4096, dualstack_ipv6=address[0] == "::")
-
-
-def _name_of(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return ""

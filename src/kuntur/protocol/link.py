@@ -87,6 +87,12 @@ class Link:
         """Never blocks. Once the link is closed, the message is dropped."""
         self._queue(0, None, pack(message))
 
+    def send_within(self, seconds: float, message: Message) -> None:
+        """It leaves with whatever is sent next, or by itself after `seconds`. It keeps its place in the order."""
+        if not self._unsent:
+            asyncio.get_running_loop().call_later(seconds, self._has_work.set)
+        self._queue(0, None, pack(message), is_urgent=False)
+
     def send_lazily(self, message: Message) -> None:
         """For bulk that the sender keeps anyway. It is packed when its turn comes, and counts against no limit."""
         if self.is_open:
@@ -144,12 +150,13 @@ class Link:
     def _loss(self) -> Refusal:
         return Refusal(f"The connection to the {self.peer.kind} was lost. Try again in a moment.", "unavailable")
 
-    def _queue(self, number: int, caller: Caller | None, packed: Packed) -> None:
+    def _queue(self, number: int, caller: Caller | None, packed: Packed, is_urgent: bool = True) -> None:
         if not self.is_open:
             return
         self._unsent.append((number, caller, packed))
         self._unsent_bytes += len(packed[1]) + _ENTRY_OVERHEAD
-        self._has_work.set()
+        if is_urgent:
+            self._has_work.set()
         if self._unsent_bytes > MAX_UNSENT_BYTES:
             _log.warning("Closing the link to %s %s: it reads too slowly.", self.peer.kind, self.peer.identity)
             self._unsent.clear()

@@ -41,6 +41,10 @@ class Node:
     def next_wake(self) -> float | None:
         return min(self._lifecycle.alarms.values(), default=None)
 
+    @property
+    def has_standby(self) -> bool:
+        return bool(self._standby)
+
     def offer(self, run: Run, is_covered: bool, now: float) -> None:
         """A start order. Unless a recent renewal covers its lease, it waits for `covered`."""
         if self.runs.setdefault(run.id, run) is not run:

@@ -4,7 +4,6 @@ The nursery has imported all that a helper needs and holds no secret. So a helpe
 works for a user who cannot read the Python installation. Each dies with its parent.
 """
 
-import ctypes
 import gc
 import os
 import resource
@@ -19,6 +18,7 @@ from contextlib import suppress
 
 import msgspec
 
+from kuntur.identity import die_with_parent, forbid_tracing
 from kuntur.transfer import wire
 from kuntur.transfer.account import Account
 from kuntur.transfer.strays import adopt_orphans, end_children
@@ -27,9 +27,7 @@ from kuntur.transfer.wire import Severed, Wire
 Perform = Callable[[bytes, Wire], object]
 """Does the task that the bytes encode, and returns its result."""
 
-_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
 _MAX_ACCOUNT_BYTES = 2**17
-_prctl = ctypes.CDLL(None).prctl
 
 
 def run_nursery(perform: Perform) -> None:
@@ -99,12 +97,12 @@ def _become(account: Account) -> None:
         os.setgid(account.gid)
         os.setuid(account.uid)
         # The user may signal the helper, but not read its memory or take its descriptors.
-        _prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0))
+        forbid_tracing()
 
 
 def _die_with(parent: int) -> None:
     """A change of user clears this setting, so it comes after."""
-    _prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    die_with_parent()
     if os.getppid() != parent:
         os._exit(1)
 

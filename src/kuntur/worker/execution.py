@@ -16,7 +16,7 @@ from kuntur.classad.wire import WireAd
 from kuntur.errors import KunturError
 from kuntur.protocol.link import Link
 from kuntur.protocol.message import Message
-from kuntur.protocol.work import Accepted, Ended, Executing, Paused, Progress, Start
+from kuntur.protocol.work import Accepted, Ended, Executing, Paused, Progress, Report, Start
 from kuntur.slots import reasons, usage
 from kuntur.slots.machine import Machine
 from kuntur.slots.node import Node
@@ -37,6 +37,8 @@ from kuntur.worker.settings import Settings
 from kuntur.worker.tasks import Tasks
 
 _encode = msgspec.msgpack.Encoder().encode
+_GATHERING_SECONDS = 0.015
+"""While the next jobs are already here, no slot waits for a report, so several share a message and a commit."""
 _log = logging.getLogger(__name__)
 
 
@@ -237,7 +239,9 @@ class Execution:
         self.tell(Ended(run.id, outcome))
 
     def tell(self, message: Message) -> None:
-        if self.link:
+        if self.link and isinstance(message, Report) and self.node.has_standby:
+            self.link.send_within(_GATHERING_SECONDS, message)
+        elif self.link:
             self.link.send(message)
 
     def remove_strays(self) -> None:

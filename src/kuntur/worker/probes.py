@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import ctypes
 import logging
 import math
 import os
@@ -17,6 +16,7 @@ import msgspec
 
 from kuntur.classad import Expr
 from kuntur.config import Config
+from kuntur.identity import die_with_parent
 from kuntur.slots.board import Failure, Reading
 from kuntur.worker.probe_config import (
     MOST_ATTRIBUTES,
@@ -30,8 +30,6 @@ from kuntur.worker.probe_config import (
 from kuntur.worker.tasks import Tasks
 
 _LONGEST_LINE = 2**20
-_PR_SET_PDEATHSIG = 1
-_prctl = ctypes.CDLL(None).prctl
 _log = logging.getLogger(__name__)
 
 
@@ -115,7 +113,7 @@ class _Probe:
             os.setgroups([])
             os.setgid(self._ids[1])
             os.setuid(self._ids[0])
-        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        die_with_parent()
 
     def _publish(self, output: Output) -> None:
         if self.failure:
