@@ -31,6 +31,8 @@ _KINDS_FOR = {
     "worker": ("worker", ""),
     "access": ("access", ""),
     "local": ("access", ""),
+    "router": ("access", ""),
+    "flock": ("access", ""),
     "master": ("worker", "access", ""),
 }
 _log = logging.getLogger(__name__)

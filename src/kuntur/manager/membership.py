@@ -20,8 +20,12 @@ LEVEL_OF_ROLE = {
     "worker": "ADVERTISE_STARTD",
     "access": "ADVERTISE_SCHEDD",
     "local": "ADVERTISE_SCHEDD",
+    "router": "ADVERTISE_SCHEDD",
+    "flock": "ADVERTISE_SCHEDD",
     "master": "ADVERTISE_MASTER",
 }
+SLOTLESS = ("local", "router", "flock")
+"""The daemons beside an access point that link as workers."""
 _INTRODUCTIONS = (WorkerHello, AccessHello, SlotsChanged)
 
 Answer = Callable[[Caller, Request[Any]], Awaitable[Message]]
@@ -76,7 +80,7 @@ class Membership(Screen):
                 self._home = Policy(config), Place(place.addresses + here.addresses, place.names + here.names)
             except (KeyError, TypeError, ValueError, KunturError) as error:
                 raise Refusal(f"The config of {message.name} is malformed: {error!r}.") from None
-        elif isinstance(message, WorkerHello) and self.role == "local" and message.access_point and not message.slots:
+        elif isinstance(message, WorkerHello) and self.role in SLOTLESS and message.access_point and not message.slots:
             self._claim_access_point(message.access_point)
         elif not (
             (isinstance(message, WorkerHello) and self.role == "worker" and not message.access_point)

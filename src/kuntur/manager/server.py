@@ -18,7 +18,7 @@ from kuntur.errors import KunturError
 from kuntur.manager.authority import KnownCaller
 from kuntur.manager.doorway import IDLE_SECONDS, Doorway
 from kuntur.manager.machines import Machines
-from kuntur.manager.membership import LEVEL_OF_ROLE, Answer, Membership
+from kuntur.manager.membership import LEVEL_OF_ROLE, SLOTLESS, Answer, Membership
 from kuntur.manager.reception import Reception, refuse
 from kuntur.manager.rest.routes import api_routes
 from kuntur.manager.web.site import Site
@@ -118,7 +118,7 @@ class _Port:
         websocket = web.WebSocketResponse(heartbeat=HEARTBEAT_SECONDS, max_msg_size=MAX_BATCH_BYTES, compress=False)
         await websocket.prepare(request)
         self._reception.doorway.let_stay(request.transport)
-        peer = Peer(party.identity, "worker" if role == "local" else role, party.place.addresses[0])
+        peer = Peer(party.identity, "worker" if role in SLOTLESS else role, party.place.addresses[0])
         await self._attend(Link(WebSocketTransport(websocket), peer, member), member)
         return websocket
 

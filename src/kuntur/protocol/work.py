@@ -24,6 +24,8 @@ class WorkerHello(Message):
     """Set by a worker with no slots that runs the local and scheduler universe jobs of this access point."""
     sent_at: float = 0.0
     """The time of day on the worker, by which the manager corrects the times in its reports."""
+    is_outpost: bool = False
+    """It runs this access point's jobs in other systems instead: see `away.py`."""
 
 
 class SlotsChanged(Message):

@@ -1,0 +1,1 @@
+"""Beyond one pool: flocking, the job router, and pilots."""
