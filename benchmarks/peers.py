@@ -2,11 +2,10 @@
 
 Usage: python benchmarks/peers.py [ROUNDS]
 
-It needs `pip install hyperqueue`, and Debian's slurmctld, slurmd, slurm-client and munge. Both peers listen on every
+It needs `pip install hyperqueue`, and the Slurm that scripts/install-test-programs installs. Both peers listen on every
 interface, so each runs in a network namespace that reaches nothing else.
 """
 
-import os
 import statistics
 import subprocess
 import sys
@@ -19,6 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from harness.namespaces import Network
 from harness.pool import Pool, until
+from harness.slurm import Slurm
 from measure import TRUE_JOB, run_to_end, timed
 
 JOBS, SLOTS = 1000, 4
@@ -38,35 +38,6 @@ with LocalCluster(worker_config=WorkerConfig(cores={SLOTS})) as cluster:
             job.program(["/bin/true"], stdout=None, stderr=None)
         client.wait_for_jobs([client.submit(job)])
     print(time.perf_counter() - began)
-"""
-
-# The settings after the blank line follow Slurm's guide to high-throughput computing.
-SLURM_CONF = """
-ClusterName=peers
-SlurmctldHost=localhost
-SlurmUser=root
-AuthInfo=socket={root}/munge.socket
-StateSaveLocation={root}/state
-SlurmdSpoolDir={root}/spool
-SlurmctldPidFile={root}/slurmctld.pid
-SlurmdPidFile={root}/slurmd.pid
-SlurmdParameters=config_overrides
-ProctrackType=proctrack/pgid
-SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
-NodeName=localhost CPUs={slots}
-PartitionName=all Nodes=localhost Default=YES
-
-AccountingStorageType=accounting_storage/none
-JobAcctGatherType=jobacct_gather/none
-JobCompType=jobcomp/none
-TaskPlugin=task/none
-PriorityType=priority/basic
-SchedulerType=sched/builtin
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
-MinJobAge=2
-SlurmctldDebug=error
-SlurmdDebug=error
 """
 
 
@@ -89,20 +60,10 @@ def hyperqueue(network):
     return lambda: float(machine.out(sys.executable, "-c", HYPERQUEUE).split()[-1]) / JOBS
 
 
-def slurm(stack, network):
-    machine = network.machine("localhost")
-    root = machine.root
-    machine.env["SLURM_CONF"] = str(machine.write("slurm.conf", SLURM_CONF.format(root=root, slots=SLOTS), "root"))
-    (root / "munge.key").touch(0o600)
-    (root / "munge.key").write_bytes(os.urandom(128))
-    munge = [
-        f"--{name}={root}/munge.{name.partition('-')[0]}" for name in ("socket", "key-file", "pid-file", "seed-file")
-    ]
-    for command in (["munged", "--foreground", "--force", *munge], ["slurmctld", "-D"], ["slurmd", "-D"]):
-        daemon = stack.enter_context(machine.spawn(*command))
-        stack.callback(daemon.terminate)
-        until((root / "munge.socket").exists, "munge")
-    until(lambda: machine.run("sinfo", "-h", "-o%t", check=False).stdout == "idle\n", "Slurm's node")
+def slurm(network):
+    machine = Slurm(
+        network, cpus=SLOTS, config="MinJobAge=2\nProctrackType=proctrack/pgid\nSlurmctldDebug=error\nSlurmdDebug=error"
+    ).machine
 
     def run():
         began = time.perf_counter()
@@ -121,7 +82,7 @@ def main():
             "Kuntur": kuntur(stack, "should_transfer_files = NO"),
             "Kuntur, sandboxed": kuntur(stack, "should_transfer_files = YES\ntransfer_executable = false"),
             "HyperQueue": hyperqueue(network),
-            "Slurm": slurm(stack, network),
+            "Slurm": slurm(network),
         }
         rounds = [
             {name: run() for name, run in runners.items()} for _ in range(int(sys.argv[1]) if sys.argv[1:] else 5)

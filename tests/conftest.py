@@ -3,8 +3,10 @@ import signal
 import sysconfig
 
 import pytest
+from harness.namespaces import Network
 from harness.pool import Pool
 from harness.postgresql import Postgresql
+from harness.slurm import Slurm
 
 # The tests find the commands where this interpreter's packages put them.
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
@@ -16,7 +18,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"pool", "other"} & set(item.fixturenames):
+        if {"pool", "other", "slurm"} & set(item.fixturenames):
             item.add_marker(pytest.mark.pool)
             item.add_marker(pytest.mark.root)
         if item.get_closest_marker("root") and os.geteuid() != 0:
@@ -37,6 +39,13 @@ def other():
     other = Pool()
     yield other
     other.close()
+
+
+@pytest.fixture
+def slurm():
+    """A running Slurm on a network of its own. `slurm.neighbour(name)` adds a machine that can submit to it."""
+    with Network() as network:
+        yield Slurm(network)
 
 
 @pytest.fixture(scope="session")

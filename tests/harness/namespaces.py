@@ -45,6 +45,10 @@ class Network:
         subprocess.run([*_enter(holder), "hostname", name], check=True)
         return machine
 
+    def on_close(self, callback):
+        """Call it before the machines that exist now are closed, and after any that are made later."""
+        self._stack.callback(callback)
+
     def _namespace(self):
         command = ["unshare", "--net", "--uts", "sh", "-c", "echo; exec cat"]
         holder = self._stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
@@ -60,6 +64,7 @@ class Machine(Pool):
         self.name, self.address, self.port = name, address, 9618
         self._network, self._holder, self._switch_port = network, holder, port
         self._manager_at = f"{address}:{self.port}"
+        self.namespace = os.readlink(f"/proc/{holder}/ns/net")
 
     def configure(self, config=""):
         own = f"COLLECTOR_HOST = {self._manager_at}\nNETWORK_INTERFACE = {self.address}\n"
