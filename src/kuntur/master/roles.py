@@ -19,12 +19,14 @@ class Role(NamedTuple):
 MANAGER = Role("manager", ("kuntur.manager",), "NEGOTIATOR", "ManagerLog", ("COLLECTOR", "NEGOTIATOR", "MANAGER"), 2)
 GATEWAY = Role("cedar", ("kuntur.cedar",), "SCHEDD", "CedarLog", ("SCHEDD", "ACCESS"), 1)
 WORKER = Role("worker", ("kuntur.worker",), "STARTD", "WorkerLog", ("STARTD", "WORKER"), 0)
+FLOCK = Role("flock", ("kuntur.federation.flock",), "SCHEDD", "FlockLog", ("SCHEDD", "ACCESS"), 0)
 ROLES = (
     MANAGER,
     Role("access", ("kuntur.access",), "SCHEDD", "AccessLog", ("SCHEDD", "ACCESS"), 1),
     WORKER,
     Role("local", ("kuntur.worker", "--local"), "STARTD", "LocalWorkerLog", ("SCHEDD", "ACCESS"), 0),
     GATEWAY,
+    FLOCK,
 )
 _NEEDLESS = ("MASTER", "SHARED_PORT", "PROCD")
 
@@ -39,7 +41,11 @@ def listed_roles(config: Config) -> list[Role]:
     if roles and MANAGER not in roles and not (config.is_set("COLLECTOR_HOST") or config.is_set("CONDOR_HOST")):
         problem = "DAEMON_LIST has no COLLECTOR, and no CONDOR_HOST says where the manager is."
         raise config.mistake("DAEMON_LIST", problem, "Set CONDOR_HOST, or add COLLECTOR to the list.")
-    return [role for role in roles if role is not GATEWAY or config.boolean("ENABLE_CEDAR_GATEWAY")]
+    is_wanted = {
+        GATEWAY: config.boolean("ENABLE_CEDAR_GATEWAY"),
+        FLOCK: bool(config.for_subsystem("SCHEDD").words("FLOCK_TO")),
+    }
+    return [role for role in roles if is_wanted.get(role, True)]
 
 
 def unknown_daemons(config: Config) -> list[str]:
