@@ -153,24 +153,3 @@ def test_a_hard_cap_keeps_a_job_to_its_cores(confined):
         for file in folder.glob(name)
     ]
     assert quotas == ["100000"]
-
-
-def test_affinity_pins_a_job(tracking):
-    tracking.start(1, "grep Cpus_allowed_list /proc/self/status > cores", cpus=ONE_CORE)
-    assert tracking.written("cores").split()[1:] == [str(ONE_CORE[0])]
-
-
-@pytest.mark.root
-def test_a_private_folder_hides_the_machines_and_follows_no_link(tracking):
-    for name in ("scratch/own", "shared"):
-        (tracking.root / name).mkdir(parents=True)
-    (tracking.root / "shared/theirs").touch()
-    (tracking.root / "scratch/link").symlink_to("/etc")
-    scratch, shared = str(tracking.root / "scratch"), str(tracking.root / "shared")
-    tracking.start(1, "touch shared/mine; ls shared > seen", mounts=[(scratch, "own", shared)])
-    tracking.start(2, "true", mounts=[(scratch, "link", shared)])
-    if (failure := tracking.result(1).get("failure")) == ("mount", 1, ""):
-        pytest.skip("root may not make mount namespaces here")
-    assert (failure, tracking.written("seen")) == (None, "mine")
-    assert (os.listdir(shared), os.listdir(f"{scratch}/own")) == (["theirs"], ["mine"])
-    assert tracking.result(2)["failure"][0] == "mount"

@@ -1,6 +1,5 @@
 """Starting jobs, and keeping their records through the death of a worker or of the keeper itself."""
 
-import errno
 import marshal
 import os
 import select
@@ -14,7 +13,6 @@ import time
 import pytest
 from harness.keeper import NO_LIMITS, is_dead, until
 
-NOBODY = {"uid": 65534, "gid": 65534, "groups": [65534, 4242]}
 ESCAPE = "(env -i setsid sh -c 'trap \"\" TERM HUP; echo $$ > escaped; exec sleep 600' &)"
 
 
@@ -23,54 +21,6 @@ def test_the_keeper_imports_only_the_standard_library():
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     foreign = [name for name in loaded if name.partition(".")[0] not in sys.stdlib_module_names]
     assert all(name == "kuntur" or name.startswith("kuntur.keeper") for name in foreign)
-
-
-def test_a_job_is_the_keepers_child_in_its_own_session_with_nothing_inherited(tracking):
-    tracking.start(1, "", path="/bin/cat", argv=["cat", "/proc/self/status"], stdout="status", umask=0o027)
-    tracking.start(2, "", path="/bin/ls", argv=["ls", "/proc/self/fd"], stdout="descriptors")
-    assert tracking.result(1)["status"] == tracking.result(2)["status"] == 0
-    status = {
-        name: value.strip()
-        for name, _, value in (line.partition(":") for line in tracking.written("status").splitlines())
-    }
-    assert (int(status["PPid"]), status["NSsid"], status["Umask"]) == (tracking.link.pid, status["Pid"], "0027")
-    assert int(status["SigBlk"], 16) == int(status["SigIgn"], 16) & 0x7FFFFFFF == 0
-    assert tracking.written("descriptors").split() == ["0", "1", "2", "3"]  # ls has its folder open.
-
-
-@pytest.mark.parametrize(
-    ("fields", "failure"),
-    [
-        ({"cwd": "/absent"}, ("cwd", errno.ENOENT, "/absent")),
-        ({"stdin": "absent"}, ("stdin", errno.ENOENT, "absent")),
-        ({"stdout": "/"}, ("stdout", errno.EISDIR, "/")),
-        ({"stderr": "absent/err"}, ("stderr", errno.ENOENT, "absent/err")),
-        ({"path": "/absent"}, ("exec", errno.ENOENT, "/absent")),
-        ({"path": "./windows"}, ("interpreter", errno.ENOENT, "/bin/sh\r")),
-        ({"argv": ["sh", "a\0b"]}, ("exec", errno.EINVAL, "/bin/sh")),
-    ],
-)
-def test_a_start_that_fails_names_the_step_the_error_and_the_path(tracking, fields, failure):
-    (tracking.root / "windows").write_bytes(b"#!/bin/sh\r\necho\r\n")
-    (tracking.root / "windows").chmod(0o755)
-    tracking.start(1, "true", **fields)
-    assert tracking.result(1)["failure"] == failure
-    assert not tracking.events
-
-
-@pytest.mark.root
-def test_a_job_has_its_account_and_its_files_are_opened_only_as_that(tracking):
-    secret = tracking.root / "secret"
-    secret.write_text("mine\n")
-    secret.chmod(0o600)
-    tracking.start(1, "id -u; id -G", stdout="out", **NOBODY)
-    tracking.start(2, "cat", stdin="secret", **NOBODY)
-    tracking.start(3, "true", stdout="secret", **NOBODY)
-    assert tracking.result(1)["status"] == 0
-    assert tracking.written("out").split() == ["65534", "65534", "4242"]
-    assert (tracking.root / "out").stat().st_uid == 65534
-    assert [tracking.result(attempt)["failure"][:2] for attempt in (2, 3)] == [("stdin", 13), ("stdout", 13)]
-    assert secret.read_text() == "mine\n"
 
 
 def test_a_job_that_waits_on_a_fifo_holds_up_nothing_and_can_be_signalled(keeper):

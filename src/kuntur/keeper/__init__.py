@@ -1,4 +1,4 @@
 """The parent of a machine's jobs. It outlives its worker and imports only the standard library.
 
-Every job is forked from this process, so each import here makes every start slower.
+Where a job has to fork the whole of this process, each import here makes every start slower.
 """

@@ -11,7 +11,7 @@ from kuntur.keeper import cleanups, kernel
 from kuntur.keeper.cgroups import Limits
 from kuntur.keeper.confinement import PATIENCE, Confinement
 from kuntur.keeper.enclosure import Census, Enclosure, mark_of, take_census
-from kuntur.keeper.spawn import Failure, spawn
+from kuntur.keeper.spawn import failure_in, spawn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -177,8 +177,7 @@ class Attempts:
         os.close(report)
         record.report = -1
         if data:
-            failure: Failure = marshal.loads(data)
-            record.result["failure"] = failure
+            record.result["failure"] = failure_in(data)
         else:
             record.started_at = record.forked_at
             self.events.append(("started", record.id, record.started_at, record.pid))

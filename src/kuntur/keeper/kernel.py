@@ -1,13 +1,16 @@
 """The system calls that Python 3.11 does not wrap, and the small files of /proc and /sys."""
 
 import ctypes
+import errno
+import mmap
 import os
 import time
 
-_PR_SET_PDEATHSIG = 1
+PR_SET_PDEATHSIG = 1
+CLONE_NEWNS = 0x20000
+MS_BIND, MS_REC, MS_SLAVE = 0x1000, 0x4000, 0x80000
+"""With the last, the machine's later mounts, such as an automounter's, still show, and a job's do not leak out."""
 _PR_SET_CHILD_SUBREAPER = 36
-_CLONE_NEWNS = 0x20000
-_MS_BIND, _MS_REC, _MS_SLAVE = 0x1000, 0x4000, 0x80000
 _SIGSET_BYTES = 128
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -30,9 +33,17 @@ def become_subreaper() -> None:
     _checked(_prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 
 
-def die_with_parent() -> None:
-    """A change of user clears this, so call it afterwards."""
-    _checked(_prctl(_PR_SET_PDEATHSIG, 9, 0, 0, 0))
+def make_executable(address: int, length: int) -> None:
+    _checked(_libc.mprotect(ctypes.c_long(address), ctypes.c_long(length), mmap.PROT_READ | mmap.PROT_EXEC))
+
+
+def set_inherited(ranges: list[tuple[int, int]], is_inherited: bool) -> None:
+    """Whether a child gets a copy of what is mapped in these parts of the address space."""
+    advice = mmap.MADV_DOFORK if is_inherited else mmap.MADV_DONTFORK
+    for start, end in ranges:
+        result = _libc.madvise(ctypes.c_long(start), ctypes.c_long(end - start), advice)
+        if ctypes.get_errno() != errno.ENOMEM:  # That only says that there are gaps.
+            _checked(result)
 
 
 def signal_descriptor(signals: list[int]) -> int:
@@ -44,15 +55,8 @@ def signal_descriptor(signals: list[int]) -> int:
 
 
 def make_mounts_private() -> None:
-    """The machine's later mounts, such as an automounter's, still show; this process's own do not leak out."""
-    _checked(_unshare(_CLONE_NEWNS))
-    _checked(_mount(None, b"/", None, ctypes.c_ulong(_MS_REC | _MS_SLAVE), None))
-
-
-def bind_mount(source: int, target: str) -> None:
-    """Mount the folder that is open as `source`, with all that is mounted in it."""
-    flags = ctypes.c_ulong(_MS_BIND | _MS_REC)
-    _checked(_mount(b"/proc/self/fd/%d" % source, os.fsencode(target), None, flags, None))
+    _checked(_unshare(CLONE_NEWNS))
+    _checked(_mount(None, b"/", None, ctypes.c_ulong(MS_REC | MS_SLAVE), None))
 
 
 def read(path: str) -> bytes:

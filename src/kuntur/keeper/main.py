@@ -12,6 +12,7 @@ from kuntur.keeper import cleanups, handover, kernel
 from kuntur.keeper.attempts import Attempts
 from kuntur.keeper.confinement import Confinement
 from kuntur.keeper.connection import Connection
+from kuntur.keeper.spawn import forker
 
 _COMMANDS = ("keep", "note", "forget", "renew", "spawn", "join", "signal", "kill", "pause", "measure")
 _SIGNALS: list[int] = [signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT]
@@ -145,6 +146,7 @@ def main(folder: str, build: str) -> None:
         signal.signal(number, signal.SIG_DFL)
     sys.stdout = sys.stderr
     os.chdir(folder)
+    forker.prepare()
     confinement = Confinement(folder)
     if inherited := handover.take_over():
         (lock, listening), records = inherited

@@ -1,4 +1,4 @@
-"""Forks a job's process. All that can block, or that opens a user's path, happens in the child, as that user."""
+"""Starts a job's process. All that can block, or that opens a user's path, happens in the child, as that user."""
 
 import errno
 import marshal
@@ -6,9 +6,12 @@ import os
 import resource
 import signal
 import socket
+import struct
 
 from kuntur.keeper import kernel
 from kuntur.keeper.enclosure import RLIMIT_LOCKS, Enclosure
+from kuntur.keeper.forking import Forker
+from kuntur.keeper.script import FAILED, Failure, Script
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,127 +20,162 @@ if TYPE_CHECKING:
     Launch = dict[str, Any]
     """The fields of `kuntur.worker.launch.Launch`. All but `path`, `argv`, `environment` and `cwd` may be missing."""
 
-Failure = tuple[str, int, str]
-"""The step that failed, its errno, and the path that it was about."""
-
-_REPORT = 3
-_LAST_DESCRIPTOR = 2**31 - 1
+_LAST_DESCRIPTOR = 2**31 - 2
+_UNCHANGED = 2**32 - 1
+"""As a user or a group."""
 _MOST_LOCKS = resource.getrlimit(RLIMIT_LOCKS)[1]
 _MOST_CORE = resource.getrlimit(resource.RLIMIT_CORE)[1]
+_SET_MASK, _KILL = int(signal.SIG_SETMASK), int(signal.SIGKILL)
+_NO_SIGNALS = bytes(128)
+_FIRST_LINE_BYTES = 256
+_FOLDER = os.O_PATH | os.O_DIRECTORY
+
+forker = Forker()
 
 
 def spawn(launch: "Launch", enclosure: Enclosure) -> tuple[int, int]:
-    """The child's pid, and a pipe that closes when it has executed its program or has written a `Failure`."""
+    """The child's pid, and a pipe that closes when it has executed its program or has reported a failure."""
     reader, writer = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
-    keeper = os.getpid()
     try:
-        pid = os.fork()
-        if pid == 0:
-            try:
-                _become(launch, enclosure, writer, keeper)
-            finally:
-                os._exit(127)
-    except OSError:
+        script = Script(writer)
+        try:
+            _write(script, launch, enclosure)
+        except ValueError:
+            script.refuse()
+        return forker.fork(script), reader
+    except BaseException:
         os.close(reader)
         raise
     finally:
         os.close(writer)
-    return pid, reader
 
 
-def _become(launch: "Launch", enclosure: Enclosure, report: int, keeper: int) -> None:
-    step, subject = "confine", ""
-    try:
-        # Until it closes the keeper's lock below, no later keeper can look for this process and miss it.
-        resource.setrlimit(RLIMIT_LOCKS, (enclosure.mark, _MOST_LOCKS))
-        report = os.dup2(report, _REPORT, inheritable=False)
-        os.closerange(_REPORT + 1, _LAST_DESCRIPTOR)
-        os.dup2(0, 2)
-        for subject in enclosure.doors:
-            os.write(os.open(subject, os.O_WRONLY), b"0")
-        os.setsid()
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())
-        subject = ""
-        _limit(launch)
-        if "socket" in launch:
-            _connect(launch["socket"])
-        if "mounts" in launch:
-            step = "mount"
-            _mount(launch["mounts"])
-        if "uid" in launch:
-            step = "account"
-            os.setgroups(launch["groups"])
-            (os.setegid if "is_privileged" in launch else os.setgid)(launch["gid"])
-            (os.seteuid if "is_privileged" in launch else os.setuid)(launch["uid"])
-        kernel.die_with_parent()
-        if os.getppid() != keeper:
-            return
-        step, subject = "cwd", launch["cwd"]
-        os.chdir(subject)
-        if "stdin" in launch:
-            step, subject = "stdin", launch["stdin"]
-            os.dup2(os.open(subject, os.O_RDONLY | os.O_NOCTTY), 0)
-        flags = os.O_WRONLY | os.O_CREAT | os.O_NOCTTY | os.O_APPEND | (0 if launch.get("appends") else os.O_TRUNC)
-        for step, descriptor in (("stdout", 1), ("stderr", 2)):
-            if step in launch:
-                subject = launch[step]
-                os.dup2(os.open(subject, flags, 0o666), descriptor)
-        if "is_privileged" in launch and "uid" in launch:
-            step, subject = "account", ""
-            _regain_root()
-        step, subject = "exec", launch["path"]
-        os.execve(subject, launch["argv"], launch["environment"])
-    except (OSError, ValueError, OverflowError) as error:
-        number = getattr(error, "errno", None) or errno.EINVAL
-        if step == "exec" and number == errno.ENOENT and (interpreter := _interpreter(subject)):
-            step, subject = "interpreter", interpreter
-        os.write(report, marshal.dumps((step, number, (subject or str(getattr(error, "filename", "") or ""))[:900])))
+def failure_in(report: bytes) -> Failure:
+    """The program's first line follows a failure to execute it. The #! line is named with any carriage return."""
+    step, number, subject = marshal.loads(report)
+    line = report[-_FIRST_LINE_BYTES:].partition(b"\0")[0].partition(b"\n")[0]
+    if step == "exec" and number == errno.ENOENT and line.startswith(b"#!"):
+        return "interpreter", number, os.fsdecode(line[2:].strip(b" \t").split(b" ")[0])
+    return step, number, subject
 
 
-def _regain_root() -> None:
-    os.seteuid(0)
-    os.setegid(os.getgid())
-    os.setgroups([])
-    kernel.die_with_parent()
+def _write(script: Script, launch: "Launch", enclosure: Enclosure) -> None:
+    _enter(script, enclosure)
+    _limit(script, launch)
+    if "socket" in launch:
+        _connect(script, launch["socket"])
+    if "mounts" in launch:
+        _mount(script, launch["mounts"])
+    if "uid" in launch:
+        _take_account(script, launch["uid"], launch["gid"], launch["groups"], "is_privileged" in launch)
+    _die_with_keeper(script)
+    _open_files(script, launch)
+    if "is_privileged" in launch and "uid" in launch:
+        _regain_root(script)
+    _execute(script, launch["path"], launch["argv"], launch["environment"])
 
 
-def _limit(launch: "Launch") -> None:
-    os.umask(launch.get("umask", 0o022))
+def _enter(script: Script, enclosure: Enclosure) -> None:
+    script.step("confine")
+    # Until it closes the keeper's lock below, no later keeper can look for this process and miss it.
+    script.call("setrlimit", RLIMIT_LOCKS, script.numbers("l", [enclosure.mark, _MOST_LOCKS]))
+    script.call("close_range", 3, script.report - 1)
+    script.call("close_range", script.report + 1, _LAST_DESCRIPTOR)
+    script.call("dup2", 0, 2)
+    itself = script.data(b"0")
+    for door in enclosure.doors:
+        script.step("confine", door)
+        script.call("write", script.open(door, os.O_WRONLY), itself, 1)
+    script.step("confine")
+    script.call("setsid")
+    script.call("sigprocmask", _SET_MASK, script.data(_NO_SIGNALS), 0, 8)
+
+
+def _limit(script: Script, launch: "Launch") -> None:
+    script.call("umask", launch.get("umask", 0o022))
     if "nice" in launch:
-        os.nice(launch["nice"])
+        script.call("setpriority", os.PRIO_PROCESS, 0, os.getpriority(os.PRIO_PROCESS, 0) + launch["nice"])
     if "cpus" in launch:
-        os.sched_setaffinity(0, launch["cpus"])
+        mask = sum(1 << cpu for cpu in set(launch["cpus"]))
+        words = [mask >> shift & 2**64 - 1 for shift in range(0, mask.bit_length(), 64)]
+        script.call("sched_setaffinity", 0, 8 * len(words), script.numbers("Q", words))
     if "core_bytes" in launch:
         wanted = launch["core_bytes"]
         is_allowed = _MOST_CORE == resource.RLIM_INFINITY or 0 <= wanted <= _MOST_CORE
-        resource.setrlimit(resource.RLIMIT_CORE, (wanted if is_allowed else _MOST_CORE, _MOST_CORE))
+        limits = script.numbers("l", [wanted if is_allowed else _MOST_CORE, _MOST_CORE])
+        script.call("setrlimit", resource.RLIMIT_CORE, limits)
 
 
-def _connect(address: str) -> None:
-    with socket.socket(socket.AF_UNIX) as channel:
-        channel.connect(address)
-        os.dup2(channel.fileno(), 0)
-        os.dup2(channel.fileno(), 1)
+def _connect(script: Script, path: str) -> None:
+    address = struct.pack("H", socket.AF_UNIX) + os.fsencode(path)
+    channel = script.opening("socket", socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_CLOEXEC)
+    script.call("connect", channel, script.data(address), len(address))
+    script.call("dup2", channel, 0)
+    script.call("dup2", channel, 1)
 
 
-def _mount(mounts: list[tuple[str, str, str]]) -> None:
+def _mount(script: Script, mounts: list[tuple[str, str, str]]) -> None:
     """Bind each (root, path below it, target). The job's user owns the root, so no link below it is followed."""
-    kernel.make_mounts_private()
+    script.step("mount")
+    script.call("unshare", kernel.CLONE_NEWNS)
+    script.call("mount", 0, script.text("/"), 0, kernel.MS_REC | kernel.MS_SLAVE)
     sources = []
     for root, below, _ in mounts:  # All are opened first, as one mount may hide the source of the next.
-        folder = os.open(root, os.O_PATH | os.O_DIRECTORY)
+        script.step("mount", root)
+        folder = script.open(root, _FOLDER)
         for name in filter(None, below.split("/")):
-            folder = os.open(name, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
-        sources.append(folder)
+            script.step("mount", name)
+            folder = script.open(name, _FOLDER | os.O_NOFOLLOW, folder)
+        sources.append(f"/proc/self/fd/{folder}")
+    script.step("mount")
     for source, (_, _, target) in zip(sources, mounts, strict=True):
-        kernel.bind_mount(source, target)
+        script.call("mount", script.text(source), script.text(target), 0, kernel.MS_BIND | kernel.MS_REC)
 
 
-def _interpreter(path: str) -> str:
-    """What the #! line of a script names, a carriage return included."""
-    try:
-        with open(path, "rb") as script:
-            line = script.readline(256).rstrip(b"\n")
-    except OSError:
-        return ""
-    return os.fsdecode(line[2:].strip(b" \t").split(b" ")[0]) if line.startswith(b"#!") else ""
+def _take_account(script: Script, uid: int, gid: int, groups: list[int], is_for_a_while: bool) -> None:
+    script.step("account")
+    if not (0 <= uid < _UNCHANGED and 0 <= gid < _UNCHANGED):
+        raise ValueError("The kernel would take it for another.")
+    script.call("setgroups", len(groups), script.numbers("I", groups))
+    for name, number in (("setresgid", gid), ("setresuid", uid)):
+        lasting = _UNCHANGED if is_for_a_while else number
+        script.call(name, lasting, number, lasting)
+
+
+def _regain_root(script: Script) -> None:
+    script.step("account")
+    script.call("setresuid", _UNCHANGED, 0, _UNCHANGED)
+    script.call("setresgid", _UNCHANGED, os.getgid(), _UNCHANGED)
+    script.call("setgroups", 0, 0)
+    _die_with_keeper(script)
+
+
+def _die_with_keeper(script: Script) -> None:
+    """A change of user undoes it."""
+    script.call("prctl", kernel.PR_SET_PDEATHSIG, _KILL)
+    script.call("getppid", gives=os.getpid())
+
+
+def _open_files(script: Script, launch: "Launch") -> None:
+    script.step("cwd", launch["cwd"])
+    script.call("chdir", script.text(launch["cwd"]))
+    writing = os.O_WRONLY | os.O_CREAT | os.O_APPEND | (0 if launch.get("appends") else os.O_TRUNC)
+    for descriptor, (stream, flags) in enumerate((("stdin", os.O_RDONLY), ("stdout", writing), ("stderr", writing))):
+        if stream in launch:
+            script.step(stream, launch[stream])
+            script.call("dup2", script.open(launch[stream], flags | os.O_NOCTTY), descriptor)
+
+
+def _execute(script: Script, path: str, argv: list[str], environment: dict[str, str]) -> None:
+    script.step("exec", path)
+    if not (argv and argv[0]) or "" in environment or any("=" in name[1:] for name in environment):
+        raise ValueError("A program could not tell these apart.")
+    program, words = script.text(path), script.texts(argv)
+    variables = script.texts(list(map("=".join, environment.items())))
+    message, length = script.last_step("exec", path, _FIRST_LINE_BYTES)
+    script.call("execve", program, words, variables)
+    script.ignore_failures()
+    opened = script.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    script.call("pread", opened, message + length - _FIRST_LINE_BYTES, _FIRST_LINE_BYTES, 0)
+    script.call("write", script.report, message, length)
+    script.call("_exit", FAILED)
