@@ -1,13 +1,16 @@
 """One real manager, and thousands of pretend workers on the real protocol over loopback. No job is a process.
 
-Usage: python benchmarks/light_workers.py [WORKERS]
+Usage: python benchmarks/light_workers.py [WORKERS [SECONDS]]
 
-It fills every core, ends jobs as fast as the manager replaces them, does so again under 20 clients that loop on
-condor_q's requests, and then kills the manager.
+It fills every core, and for SECONDS ends jobs at random as fast as the manager replaces them. It does so again under
+20 clients that loop on condor_q's requests, and under 20 that list every job. Then it kills the manager. The manager
+has one core, and all the rest share the others. The workers all dial from one address, as from behind a NAT.
 """
 
 import asyncio
 import functools
+import gc
+import json
 import logging
 import os
 import random
@@ -17,7 +20,6 @@ import subprocess
 import sys
 import sysconfig
 import time
-from collections import deque
 from pathlib import Path
 
 import psutil
@@ -37,17 +39,19 @@ from kuntur.slots.claim import SlotSpec
 from kuntur.slots.outcome import Outcome
 
 CORES = 64
-CHURN_SECONDS = 15
-DIALS = 200
-OPEN_ENDS = 1000
+OPEN_ENDS = 200
 """How many ended jobs may be waiting for their replacements."""
+MOST_STARTS_A_SECOND = 5000
 USAGE = {"RemoteUserCpu": 1.0, "RemoteSysCpu": 0.1, "ResidentSetSize": 9000, "ImageSize": 9000, "DiskUsage": 10}
+MANAGER_CORE, *OTHER_CORES = os.sched_getaffinity(0)
+# A client rests for as long as condor_q takes to start, which on its own machine costs the manager nothing.
 CLIENTS = """
-import sys, threading, time
+import json, sys, threading, time
+from kuntur.cli.output.job_batches import BATCH_ATTRIBUTES
 from kuntur.client.connection import connect
 from kuntur.client.session import Session
 from kuntur.config import load_config
-from kuntur.protocol.jobs import DescribeQueue, Selection
+from kuntur.protocol.jobs import DescribeQueue, QueryJobs, Selection
 
 class Timed(Session):
     def call(self, request):
@@ -57,26 +61,36 @@ class Timed(Session):
         return reply
 
 def loop():
-    session = Timed(connect(config))
     while time.monotonic() < end:
+        time.sleep(0.07)
+        session, mine = Timed(connect(config)), Selection(mine=True)
         session.call(DescribeQueue())
-        for _ in session.groups(Selection(mine=True), ["Owner", "JobBatchName"]):
+        listing = session.ads(QueryJobs(mine, ["ProcId", "JobStatus", "RemoteHost"]))
+        for _ in listing if sys.argv[2] == "listing" else session.groups(mine, BATCH_ATTRIBUTES):
             if time.monotonic() > end:
                 break
+        else:
+            whole.append(1)
 
-config, waits, end = load_config(), [], time.monotonic() + float(sys.argv[1])
+config, waits, whole, end = load_config(), [], [], time.monotonic() + float(sys.argv[1])
 threads = [threading.Thread(target=loop) for _ in range(20)]
 [thread.start() for thread in threads]
 [thread.join() for thread in threads]
-print(f"{len(waits)} replies, the slowest after {max(waits):.2f} s")
+print(json.dumps({"commands": len(whole), "replies": len(waits), "slowest_reply_s": max(waits)}))
 """
 
 
 class Fleet:
     def __init__(self):
-        self.running = deque()
+        self.running = []
         self.starts = 0
         self.joined = set()
+
+    def end_one(self):
+        running, place = self.running, random.randrange(len(self.running))
+        running[place], running[-1] = running[-1], running[place]
+        worker, attempt = running.pop()
+        worker.report(work.Ended(attempt, Outcome("exited", time.time(), 0, usage=USAGE)))
 
 
 class PretendWorker:
@@ -120,6 +134,31 @@ class PretendWorker:
         self.link.send(report)
 
 
+class ManagerProcess:
+    """The pool's manager, kept on one core from the moment that it is found."""
+
+    def __init__(self, pool, predecessor=None):
+        def find():
+            children = psutil.Process(pool.master.pid).children()
+            living = [each for each in children if each != predecessor and each.status() != psutil.STATUS_ZOMBIE]
+            return next((each for each in living if "kuntur.manager" in each.cmdline()), None)
+
+        self.process = until(find, "the manager")
+        for thread in self.process.threads():
+            os.sched_setaffinity(thread.id, [MANAGER_CORE])
+
+    def cpu_seconds(self):
+        return sum(self.process.cpu_times()[:2])
+
+    def peak_megabytes(self):
+        return int(Path(f"/proc/{self.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) >> 10
+
+
+def say(stage, **figures):
+    rounded = {name: round(value, 2) for name, value in figures.items()}
+    print(json.dumps({"measure": f"light_workers: {stage}"} | rounded), flush=True)
+
+
 async def reach(condition, what):
     began = time.monotonic()
     while not condition():
@@ -129,64 +168,73 @@ async def reach(condition, what):
     return time.monotonic() - began
 
 
-async def churn(fleet, manager, total):
-    began, starts, cpu = time.monotonic(), fleet.starts, sum(manager.cpu_times()[:2])
-    while time.monotonic() < began + CHURN_SECONDS:
-        while fleet.running and len(fleet.running) > total - OPEN_ENDS:
-            worker, attempt = fleet.running.popleft()
-            worker.report(work.Ended(attempt, Outcome("exited", time.time(), 0, usage=USAGE)))
+async def churn(fleet, manager, total, seconds):
+    began, starts, cpu = time.monotonic(), fleet.starts, manager.cpu_seconds()
+    while time.monotonic() < began + seconds:
+        while len(fleet.running) > max(total - OPEN_ENDS, total // 2):
+            fleet.end_one()
         await asyncio.sleep(0.01)
-    starts, cpu = fleet.starts - starts, sum(manager.cpu_times()[:2]) - cpu
-    return (
-        f"{starts / (time.monotonic() - began):.0f} starts and ends a second, {cpu / starts * 1e6:.0f} us of CPU each"
-    )
+    starts, cpu = fleet.starts - starts, manager.cpu_seconds() - cpu
+    return {"starts_per_s": starts / (time.monotonic() - began), "manager_us_each": cpu / starts * 1e6}
 
 
-def manager_of(pool):
-    return next(child for child in psutil.Process(pool.master.pid).children() if "kuntur.manager" in child.cmdline())
-
-
-def share_one_machine():
-    """Real workers each have a core for their side of TLS. These share one, so they share contexts and take turns."""
-    trusting, serving, turns, dial = tls.client_context(), tls.server_context(), asyncio.Semaphore(DIALS), Dialer.open
+def share_one_process():
+    """Real workers each have a process for their side of TLS. These share one, and so they share its contexts."""
+    trusting, serving = tls.client_context(), tls.server_context()
     tls.client_context, tls.server_context = lambda: trusting, lambda: serving
     tls.trust_pool = functools.cache(tls.trust_pool)
-
-    async def dial_in_turn(*arguments):
-        async with turns:
-            return await dial(*arguments)
-
-    Dialer.open = dial_in_turn
+    gc.disable()
 
 
-async def measure(pool, count, slot_ad):
-    config, fleet, total = load_config(environ=pool.env), Fleet(), count * CORES
-    share_one_machine()
+async def measure(pool, slot_ad, count=5000, seconds=20):
+    config, fleet, total, manager = load_config(environ=pool.env), Fleet(), count * CORES, ManagerProcess(pool)
+    share_one_process()
     workers = [PretendWorker(fleet, f"node{number}", slot_ad) for number in range(count)]
     tasks = [asyncio.create_task(Dialer("worker", lambda: config, len).stay_connected(w.converse)) for w in workers]
-    print(f"{count} workers joined in {await reach(lambda: len(fleet.joined) == count, 'the workers'):.0f} s")
+    waited = await reach(lambda: len(fleet.joined) == count, "the workers")
+    say("join", workers=count, seconds=waited, manager_cpu_s=manager.cpu_seconds(), peak_mb=manager.peak_megabytes())
 
-    description = f"executable = /bin/true\narguments = $(Process)\nshould_transfer_files = NO\nqueue {total + 200_000}"
-    await asyncio.to_thread(pool.submit, description)
-    seconds, manager = await reach(lambda: fleet.starts >= total, "every core to fill"), manager_of(pool)
-    print(f"{total} jobs running after {seconds:.0f} s; the manager has {manager.memory_info().rss >> 20} MB")
+    jobs, began = total + 3 * seconds * MOST_STARTS_A_SECOND, time.monotonic()
+    job = "executable = /bin/true\narguments = $(Process)\nshould_transfer_files = NO\n"
+    await asyncio.to_thread(pool.submit, f"{job}queue {jobs}")
+    await reach(lambda: fleet.starts >= total, "every core to fill")
+    say("fill", running=total, waiting=jobs - total, seconds=time.monotonic() - began, peak_mb=manager.peak_megabytes())
+
     await asyncio.sleep(3)
-    print(f"alone: {await churn(fleet, manager, total)}")
-    clients = asyncio.to_thread(pool.out, sys.executable, "-c", CLIENTS, str(CHURN_SECONDS), user=USER_A)
-    print("with 20 clients: {}; {}".format(*await asyncio.gather(churn(fleet, manager, total), clients)))
+    alone = await churn(fleet, manager, total, seconds)
+    say("alone", **alone)
+    for kind in ("condor_q", "listing"):
+        clients = asyncio.to_thread(pool.out, sys.executable, "-c", CLIENTS, str(seconds), kind, user=USER_A)
+        loaded, replies = await asyncio.gather(churn(fleet, manager, total, seconds), clients)
+        fall = 100 * (1 - loaded["starts_per_s"] / alone["starts_per_s"])
+        say(f"20 clients on {kind}", **loaded, fall_percent=fall, **json.loads(replies))
 
-    manager.send_signal(signal.SIGKILL)
-    seconds = await reach(lambda: not fleet.joined, "the links to close")
-    seconds += await reach(lambda: len(fleet.joined) == count, "the workers to come back")
-    megabytes = manager_of(pool).memory_info().rss >> 20
-    print(f"all had come back {seconds:.0f} s after a SIGKILL; the manager has {megabytes} MB")
+    await reach(lambda: len(fleet.running) == total, "every core to fill again")
+    peak, starts, began = manager.peak_megabytes(), fleet.starts, time.monotonic()
+    manager.process.send_signal(signal.SIGKILL)
+    await reach(lambda: not fleet.joined, "the links to close")
+    manager = await asyncio.to_thread(ManagerProcess, pool, manager.process)
+    await reach(lambda: len(fleet.joined) == count, "the workers to come back")
+    figures = {"seconds": time.monotonic() - began, "manager_cpu_s": manager.cpu_seconds()}
+    kept = int(await asyncio.to_thread(running_jobs, pool))
+    say("restart", **figures, running=kept, peak_mb_before=peak, peak_mb=manager.peak_megabytes())
+    if kept != total or fleet.starts != starts:
+        raise SystemExit("Jobs were lost in the restart.")
     for task in tasks:
         task.cancel()
+
+
+def running_jobs(pool):
+    def answer():
+        return pool.run("condor_status", "-schedd", "-af", "TotalRunningJobs", check=False).stdout
+
+    return until(answer, "the access point to come back")
 
 
 def main():
     logging.disable(logging.WARNING)
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    os.sched_setaffinity(0, OTHER_CORES or [MANAGER_CORE])
     pool = Pool()
     try:
         # A real worker's ad, so that the manager carries as much for each pretend one.
@@ -196,7 +244,7 @@ def main():
         until(lambda: pool.run("condor_q", check=False).returncode == 0, "the queue to answer")
         (pool.root / "tokens.d").mkdir(exist_ok=True)
         pool.run("kuntur", "token", "worker", "--output", str(pool.root / "tokens.d/worker"), user="root")
-        uvloop.run(measure(pool, int(sys.argv[1]) if sys.argv[1:] else 5000, slot.to_wire()))
+        uvloop.run(measure(pool, slot.to_wire(), *map(int, sys.argv[1:])))
     except subprocess.TimeoutExpired as error:
         raise SystemExit(str(error)) from None
     finally:

@@ -100,3 +100,18 @@ def test_the_jobs_of_an_unwritable_log_are_held_a_slice_at_a_time():
 def test_a_parallel_cluster_has_a_bounded_number_of_jobs():
     with pytest.raises(Rejected, match="machine_count"):
         VirtualPool().submit(1001, JobUniverse=11)
+
+
+def test_slot_attributes_that_departed_jobs_named_are_forgotten():
+    virtual = VirtualPool()
+    virtual.join(Wanted=False)
+    waiting = virtual.submit(Requirements=expr("TARGET.Wanted"))
+    for number in range(60):
+        clauses = " && ".join(f"TARGET.Name{number}_{n} =?= undefined" for n in range(100))
+        virtual.submit(Requirements=expr(clauses))
+        (start,) = virtual.starts()
+        virtual.end(start)
+    assert len(virtual.core.scheduler.state.inventory.vocabulary.watched) < 2500
+    virtual.settle()
+    virtual.core.scheduler.machine_changed("w", 1, {"Wanted": True}, virtual.now)
+    assert [start.attempt.cluster for start in virtual.starts()] == [waiting]

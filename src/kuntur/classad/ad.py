@@ -9,7 +9,8 @@ from kuntur.classad.values import UNDEFINED, AbsTime, RelTime, Special
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
+    from collections.abc import Iterable, Iterator, Mapping
+    from typing import Any
 
     from kuntur.classad.scope import Scope
     from kuntur.classad.wire import WireAd, WireValue
@@ -134,27 +135,29 @@ class ClassAd:
 
     def integer(self, name: str, default: int = 0, target: ClassAd | None = None, now: float | None = None) -> int:
         """A real counts, without its fraction, if it fits in 64 bits."""
-        value = self.own.get(key := _KEY_OF_USUAL_SPELLING.get(name, name))
-        if value is None and self.parent is not None:
-            value = self.parent.own.get(key)
-        if type(value) is not int:
-            value = self.evaluate(name, target, now)
+        value = self.get(name)
         if type(value) is int:
             return value
+        if value is None:
+            return default
+        if type(value) is Expr:
+            value = value.evaluate(self, target, now)
         if isinstance(value, (int, float)) and not isinstance(value, bool) and -(2**63) <= value < 2**63:
             return int(value)
         return default
 
     def number(self, name: str, default: float = 0.0, target: ClassAd | None = None, now: float | None = None) -> float:
-        value = self.evaluate(name, target, now)
+        value = self.get(name)
+        if value is None:
+            return default
+        if type(value) is Expr:
+            value = value.evaluate(self, target, now)
         return float(value) if isinstance(value, (int, float)) and not isinstance(value, bool) else default
 
     def string(self, name: str, default: str = "", target: ClassAd | None = None, now: float | None = None) -> str:
-        value = self.own.get(key := _KEY_OF_USUAL_SPELLING.get(name, name))
-        if value is None and self.parent is not None:
-            value = self.parent.own.get(key)
-        if type(value) is not str:
-            value = self.evaluate(name, target, now)
+        value = self.get(name)
+        if type(value) is Expr:
+            value = value.evaluate(self, target, now)
         return value if isinstance(value, str) else default
 
     def boolean(
@@ -177,11 +180,26 @@ class ClassAd:
         return Record([(name, v.node if isinstance(v, Expr) else Literal(v)) for name, v in self.items()])
 
     def to_wire(self, inherited: bool = True) -> WireAd:
+        if inherited and self.parent is not None:
+            own = self.own
+            wire = {name: value for name, value in self.parent.to_wire().items() if name.lower() not in own}
+            return wire | self._wire_of(own.items())
+        return self._wire_of(self.own.items())
+
+    def own_to_wire(self, keys: Iterable[str]) -> WireAd:
+        """Those of its own attributes that have these lower-case names."""
+        own = self.own
+        return self._wire_of([(key, own[key]) for key in keys if key in own])
+
+    def _wire_of(self, items: Iterable[tuple[str, Any]]) -> WireAd:
+        names = _USUAL_SPELLING
+        if self._spellings:
+            names = {key: self._spellings.get(key) or names[key] for key in self.own}
         return {
-            name: value
-            if isinstance(value, (str, int)) or (isinstance(value, float) and value - value == 0)
+            names[key]: value
+            if (kind := type(value)) is int or kind is str or (kind is float and value - value == 0) or kind is bool
             else wire_form(value)
-            for name, value in self.items(inherited)
+            for key, value in items
         }
 
     @classmethod
@@ -194,7 +212,7 @@ class ClassAd:
     def update_wire(self, wire: Mapping[str, WireValue]) -> None:
         own = self.own
         for name, value in wire.items():
-            plain = value if isinstance(value, (str, int, float)) else parse(value[0]).stored()
+            plain = parse(value[0]).stored() if isinstance(value, (tuple, list)) else value
             own[_KEY_OF_USUAL_SPELLING.get(name) or self._key_for(name)] = plain
 
 

@@ -203,12 +203,10 @@ def unparse(value: Value | Expr, new_syntax: bool = False) -> str:
 
 
 def wire_form(value: Value | Expr) -> bool | int | float | str | tuple[str]:
-    if not isinstance(value, Expr):
-        return (text_of(value),)
-    plain = value.stored()
+    plain = value.stored() if isinstance(value, Expr) else value
     if isinstance(plain, (str, int)) or (isinstance(plain, float) and plain - plain == 0):
         return plain
-    return (value.wire_text(),)
+    return (value.wire_text() if isinstance(value, Expr) else text_of(value),)
 
 
 def conjuncts(expr: Expr) -> list[Expr]:

@@ -6,6 +6,7 @@ import socket
 import ssl
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 
 from kuntur.daemon import Daemon
 from kuntur.protocol.gateway import passed_to_gateway
@@ -15,6 +16,9 @@ MAX_VISITORS_PER_ADDRESS = 256
 """A visitor is a connection that is not a daemon's link."""
 IDLE_SECONDS = 20.0
 """A visitor has this long for its TLS handshake, and as long again for each request to arrive."""
+_VISITORS_A_TURN = 8
+"""For each turn of the event loop. A crowd waits in the kernel's backlog, where it costs nothing and delays nobody."""
+_COST_OF_REFUSING = 0.02
 
 _log = logging.getLogger(__name__)
 
@@ -37,18 +41,27 @@ class Doorway:
         self._listener.setblocking(False)
         while True:
             try:
-                connection, (address, *_) = await loop.sock_accept(self._listener)
+                room = _VISITORS_A_TURN - self._receive(*await loop.sock_accept(self._listener))
+                with suppress(BlockingIOError):
+                    while room > 0:
+                        room -= self._receive(*self._listener.accept())
+                await asyncio.sleep(0)
             except OSError as error:
                 _log.warning("Cannot accept a connection: %s", error)
                 await asyncio.sleep(0.5)
-                continue
-            if len(self._tasks) >= MAX_VISITORS or self._counts[address] >= MAX_VISITORS_PER_ADDRESS:
-                connection.close()
-                continue
-            self._counts[address] += 1
-            task = asyncio.create_task(self._host(connection, address))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+
+    def _receive(self, connection: socket.socket, peer: tuple[str, int]) -> float:
+        """Returns what it will cost, in visitors."""
+        address = peer[0]
+        if len(self._tasks) >= MAX_VISITORS or self._counts[address] >= MAX_VISITORS_PER_ADDRESS:
+            connection.close()
+            return _COST_OF_REFUSING
+        connection.setblocking(False)
+        self._counts[address] += 1
+        task = asyncio.create_task(self._host(connection, address))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return 1
 
     def is_served(self, transport: asyncio.BaseTransport | None, is_served: bool) -> None:
         """A visitor that waits for its answer is not idle."""

@@ -26,6 +26,7 @@ from kuntur.store.store import Store
 _PROBE_SECONDS = 1.0
 _PROBE = b'"' + b"0" * 2**18 + b'"'
 _PRUNE_SECONDS = 600
+_MOST_SHARES = 20
 _log = logging.getLogger(__name__)
 
 
@@ -51,6 +52,7 @@ class Engine:
         self._woken = asyncio.Event()
         self._waiting: list[asyncio.Future[None]] = []
         self._watching: set[asyncio.Future[None]] = set()
+        self._readers = self._readers_before = 0
         self._alerts = Alerts()
         self.mark = time.time_ns()
         """Changes at each commit."""
@@ -76,6 +78,11 @@ class Engine:
             self.wake()
             self._waiting.append(commit := asyncio.get_running_loop().create_future())
             await commit
+
+    def share_of_page(self, is_continued: bool) -> float:
+        """How much of a full page a query gets. Those that read on and on share one for each turn of the core."""
+        self._readers += is_continued
+        return 1 / min(_MOST_SHARES, max(1, self._readers, self._readers_before))
 
     async def next_change(self, patience: float) -> None:
         """Returns after the next commit, or after `patience` seconds."""
@@ -107,6 +114,7 @@ class Engine:
                 alarm.cancel()
 
     async def _turn(self) -> None:
+        self._readers_before, self._readers = max(self._readers, self._readers_before - 1), 0
         self.pool.settle(time.time(), ticks())
         changes, orders = self.pool.take_effects()
         send = self._outlet.address(orders, changes.parcels)

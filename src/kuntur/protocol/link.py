@@ -30,6 +30,7 @@ MAX_UNSENT_BYTES = 4 * MAX_MESSAGE_BYTES
 MAX_OPEN_REQUESTS = 10_000
 _BATCH_BYTES = 2**18
 _ENTRY_OVERHEAD = 64
+_BYTES_A_TURN = 4096
 MAX_BATCH_BYTES = MAX_MESSAGE_BYTES + 2 * _BATCH_BYTES
 
 OnMessages = Callable[[list[Message]], None]
@@ -118,6 +119,7 @@ class Link:
 
     async def serve(self, on_messages: OnMessages, on_ask: OnAsk | None = None) -> None:
         """Deliver what arrives, until the link closes."""
+        unbroken = 0
         try:
             while self.is_open and (batch := await self._transport.receive()) is not None and self.is_open:
                 try:
@@ -128,7 +130,9 @@ class Link:
                 if messages:
                     on_messages(messages)
                 # A backlog is received without waiting, and would keep every other link from its turn.
-                await asyncio.sleep(0)
+                if (unbroken := unbroken + len(batch)) > _BYTES_A_TURN:
+                    unbroken = 0
+                    await asyncio.sleep(0)
         finally:
             self.close()
 

@@ -20,6 +20,8 @@ UNIVERSES = {"vanilla": 5, "scheduler": 7, "grid": 9, "java": 10, "parallel": 11
 NODE_MARK = "#pArAlLeLnOdE#"
 """What $(Node) is in a parallel job's ad."""
 
+_SMALL_ROW = 2000
+
 encode_ad = msgspec.json.Encoder().encode
 decode_ad = msgspec.json.Decoder(WireAd).decode
 
@@ -41,8 +43,13 @@ class Cluster:
         self.universe = self.ad.integer("JobUniverse", VANILLA_UNIVERSE)
         self.varying: frozenset[str] = frozenset({"procid", "globaljobid"})
         """In lower case, the attributes in which its jobs differed when they were submitted."""
+        self.changed: set[str] = set()
+        """Likewise, those that any job has had of its own since. `Queue.note_changes` brings it up to date."""
         self.jobs: dict[int, Job] = {}
+        """In order of proc."""
         self.attempts: dict[int, Attempt] = {}
+        self.answers: dict[object, Any] = {}
+        """Those of `Recurring`."""
         self.size = 0
         """How many jobs were submitted."""
         self.counts = [0] * STATUS_COUNT
@@ -99,6 +106,12 @@ class Job:
         own["ProcId"] = self.proc
         own.setdefault("GlobalJobId", self.cluster.global_id(self.proc))
         return own
+
+    def stored_as(self, row: bytes) -> None:
+        """Keep one form of the ad. Of an open job's row, only a large size or a `$$(` is ever of interest."""
+        if not self.attempts:
+            self.open_ad = None
+        self.row = row if self.open_ad is None or len(row) > _SMALL_ROW or b"$$(" in row else b""
 
     def __repr__(self) -> str:
         return f"<Job {self.id}, status {self.status}>"

@@ -9,6 +9,7 @@ from kuntur.config import Config
 from kuntur.queue import codes
 from kuntur.queue.attributes import LONGEST_REASON
 from kuntur.queue.job import ACTIVE, COMPLETED, HELD, REMOVED, Job
+from kuntur.queue.recurring import Recurring
 
 Action = Literal["hold", "release", "remove", "vacate"]
 
@@ -51,6 +52,13 @@ class _Rule(NamedTuple):
         return Verdict(action, reason[:LONGEST_REASON], self.code, subcode if isinstance(subcode, int) else 0)
 
 
+def _has_triggers(ad: ClassAd) -> bool:
+    return any(ad.get(name) not in (None, False) for name in _TRIGGERS)
+
+
+_job_has_triggers = Recurring(_TRIGGERS, lambda ad, now: _has_triggers(ad))
+
+
 def _own_rule(name: str, code: int) -> _Rule:
     return _Rule(f"job attribute {name}", code, parse(name), parse(f"{name}Reason"), parse(f"{name}SubCode"))
 
@@ -72,14 +80,12 @@ class Policy:
 
     def concerns(self, ad: ClassAd, varying: frozenset[str] = frozenset()) -> bool:
         """Whether any rule could ever apply to this ad, or to one that differs from it in `varying`."""
-        if self._has_system_rules or varying & _TRIGGER_KEYS:
-            return True
-        return any(ad.get(name) not in (None, False) for name in _TRIGGERS)
+        return self._has_system_rules or bool(varying & _TRIGGER_KEYS) or _has_triggers(ad)
 
     def review(self, job: Job, now: float) -> tuple[Verdict | None, float]:
         """What to do with the job now, and the time from which the passing of time alone may change that."""
         ad = job.ad
-        if job.status == REMOVED or not self.concerns(ad):
+        if job.status == REMOVED or not (self._has_system_rules or _job_has_triggers(job.cluster, ad, now)):
             return None, math.inf
         if job.status in ACTIVE:
             ad = _counting_this_run(ad, now)

@@ -1,11 +1,14 @@
 """What a run writes into its job's ad and log, from its beginning to its end."""
 
+from functools import lru_cache
+
 from kuntur.classad import UNDEFINED, ClassAd, parse, to_wire
 from kuntur.classad.wire import WireAd
 from kuntur.eventlog import event
 from kuntur.queue import timeline
 from kuntur.queue.attributes import FIXED
 from kuntur.queue.job import RUNNING, SUSPENDED, Attempt, Job
+from kuntur.queue.recurring import Recurring
 from kuntur.queue.state import Queue
 from kuntur.slots.outcome import Outcome
 
@@ -54,7 +57,9 @@ def provisioned(attempt: Attempt) -> WireAd:
     if attempt.claim is None:
         return {}
     given: WireAd = {f"{name}Provisioned": amount for name, amount in attempt.claim.resources.items()}
-    return given | {f"Assigned{name}": ",".join(units) for name, units in attempt.claim.units.items()}
+    for name, units in attempt.claim.units.items():
+        given[f"Assigned{name}"] = ",".join(units)
+    return given
 
 
 def execute(queue: Queue, job: Job, attempt: Attempt, place: WireAd) -> None:
@@ -125,7 +130,7 @@ def close(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome) -> WireAd:
     if exit_fields:
         unset(ad, "ExitCode" if outcome.signal else "ExitSignal")
         ad.update_wire(exit_fields | {"ExitBySignal": bool(outcome.signal), "JobCoreDumped": outcome.dumped_core})
-    return _usage_fields(ad, attempt, outcome) | totals | exit_fields
+    return _usage_fields(job, attempt, outcome) | totals | exit_fields
 
 
 def exit_status(outcome: Outcome) -> WireAd:
@@ -136,7 +141,7 @@ def exit_status(outcome: Outcome) -> WireAd:
     return {} if outcome.exit_code is None else {"ExitCode": outcome.exit_code}
 
 
-def _usage_fields(ad: ClassAd, attempt: Attempt, outcome: Outcome) -> WireAd:
+def _usage_fields(job: Job, attempt: Attempt, outcome: Outcome) -> WireAd:
     fields: WireAd = {
         "RemoteUserCpu": outcome.amount("RemoteUserCpu"),
         "RemoteSysCpu": outcome.amount("RemoteSysCpu"),
@@ -146,14 +151,25 @@ def _usage_fields(ad: ClassAd, attempt: Attempt, outcome: Outcome) -> WireAd:
         "TimeSlotBusy": max(0, int(outcome.at - attempt.began_at)),
     }
     if attempt.claim is not None:
-        fields["Resources"] = ",".join(attempt.claim.resources)
-        for name, amount in attempt.claim.resources.items():
-            fields[name] = amount
-            for figure in (f"Request{name}", f"{name}Usage"):
-                value = ad.evaluate(figure, now=outcome.at)
-                if isinstance(value, int | float):
-                    fields[figure] = to_wire(value)
+        ad, resources = job.ad, attempt.claim.resources
+        fields["Resources"] = names = ",".join(resources)
+        requests, usages = _figures_of(names)
+        fields |= resources
+        fields |= requests(job.cluster, ad, outcome.at)
+        fields |= _numbers(ad, usages, outcome.at)
     return fields
+
+
+@lru_cache(256)
+def _figures_of(resources: str) -> tuple[Recurring[WireAd], list[str]]:
+    """What a job asked of these resources, and the names of what it used."""
+    requests = [f"Request{name}" for name in resources.split(",")]
+    asked = Recurring(requests, lambda ad, now: _numbers(ad, requests, now))
+    return asked, [f"{name}Usage" for name in resources.split(",")]
+
+
+def _numbers(ad: ClassAd, names: list[str], now: float) -> WireAd:
+    return {name: to_wire(value) for name in names if isinstance(value := ad.evaluate(name, None, now), (int, float))}
 
 
 def evict(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome, now: float) -> None:
@@ -180,4 +196,6 @@ def interrupt(queue: Queue, job: Job, reason: str, code: int, now: float) -> Non
 
 
 def first_to_begin(job: Job) -> Attempt:
+    if len(job.attempts) == 1:
+        return job.attempts[0]
     return min((attempt for attempt in job.attempts if attempt.began_at), key=lambda attempt: attempt.began_at)

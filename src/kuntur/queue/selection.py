@@ -1,13 +1,13 @@
 """Finding the jobs that a query names, and cutting their ads down to what it asks for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import takewhile
 
 from kuntur.classad import ClassAd, Expr, is_true, reads
 from kuntur.classad.meter import METER
 from kuntur.classad.wire import WireAd
 from kuntur.queue.attributes import Rejected
-from kuntur.queue.job import Cluster, Job, decode_ad, encode_ad
+from kuntur.queue.job import STATUS_COUNT, Cluster, Job, decode_ad, encode_ad
 from kuntur.queue.state import Queue
 
 ACTING_COST = 100
@@ -19,6 +19,11 @@ _EVALUATION_COST = 20
 _CLUSTER_COST = 40
 _SLICE = 30_000
 _MOST_PROJECTED = 2000
+
+Verdicts = list[bool | None]
+"""By JobStatus: what a constraint says of a cluster's jobs, or None if each must be asked."""
+_ALL: Verdicts = [True] * STATUS_COUNT
+_UNKNOWN: Verdicts = [None] * STATUS_COUNT
 
 
 class Selector:
@@ -57,19 +62,29 @@ class Selector:
 class Scan:
     """One slice of a walk through the queue in order of id. Afterwards, `cursor` says where the next one starts."""
 
-    def __init__(self, queue: Queue, selector: Selector, cursor: list[int] | None, now: float) -> None:
+    def __init__(
+        self, queue: Queue, selector: Selector, cursor: list[int] | None, now: float, share: float = 1
+    ) -> None:
         self._queue = queue
         self._selector = selector
         self._start = (cursor[0], cursor[-1]) if cursor else (0, 0)
         self._now = now
-        self._budget = _SLICE
+        self._budget = int(_SLICE * share)
         self._last_step = METER.end_of_slice()
         self._callers_last_step = 0
         self._callers_bytes = 0
         self.cursor: list[int] | None = None
 
-    def runs(self, cost_of_each: int, cost_of_changed: int = _EVALUATION_COST) -> Iterator[tuple[Cluster, list[Job]]]:
-        """The selected jobs, by cluster. The costs are those of the caller's work on a job, in jobs passed over."""
+    def runs(
+        self,
+        cost_of_each: int,
+        cost_of_changed: int = _EVALUATION_COST,
+        take_whole: Callable[[Cluster], bool] = lambda cluster: False,
+    ) -> Iterator[tuple[Cluster, list[Job]]]:
+        """The selected jobs, by cluster. The costs are those of the caller's work on a job, in jobs passed over.
+
+        A cluster whose jobs are all selected is first offered to `take_whole`, and left out if that takes it.
+        """
         selector, clusters = self._selector, self._queue.clusters
         ids = selector.procs if selector.procs and not selector.owners else clusters
         for id in sorted(id for id in ids if id >= self._start[0]):
@@ -78,9 +93,22 @@ class Scan:
                 continue
             named = selector.named_procs(id, cluster.owner, cluster.access_point)
             if named is None or named:
+                first = self._start[1] if id == self._start[0] else 0
+                if self._budget <= 0 or METER.steps > self._last_step:
+                    self.cursor = [id, first]
+                    return
                 self._budget -= _CLUSTER_COST
-                procs = _procs_from(cluster, named, self._start[1] if id == self._start[0] else 0)
-                if jobs := self._select(cluster, procs, cost_of_each, max(cost_of_each, cost_of_changed)):
+                self._queue.note_changes()
+                of_pristine, of_changed = self._verdicts(cluster)
+                present = [verdict for verdict, count in zip(of_changed, cluster.counts, strict=True) if count]
+                if present.count(False) == len(present):
+                    continue
+                if all(present) and named is None and not first and take_whole(cluster):
+                    self._budget -= _CLUSTER_COST + len(cluster.shared) // _BYTES_A_UNIT
+                    continue
+                procs = _procs_from(cluster, named, first)
+                costs = cost_of_each, max(cost_of_each, cost_of_changed)
+                if jobs := self._select(cluster, procs, of_pristine, of_changed, *costs):
                     self._budget -= len(cluster.shared) // _BYTES_A_UNIT
                     self._callers_last_step = METER.end_of_slice()
                     yield cluster, jobs
@@ -98,11 +126,17 @@ class Scan:
     def affordable(self, jobs: list[Job], extra_bytes: int = 0) -> Iterator[Job]:
         return takewhile(lambda job: self.affords(job, extra_bytes), jobs)
 
-    def _select(self, cluster: Cluster, procs: Iterable[int], cost: int, cost_of_changed: int) -> list[Job]:
-        selector, now, budget, find = self._selector, self._now, self._budget, cluster.jobs.get
-        if METER.steps > self._last_step:
-            budget = 0
-        verdict = self._verdict_on_pristine(cluster) if budget > 0 else None
+    def _select(
+        self,
+        cluster: Cluster,
+        procs: Iterable[int],
+        of_pristine: Verdicts,
+        of_changed: Verdicts,
+        cost: int,
+        cost_of_changed: int,
+    ) -> list[Job]:
+        # However costly the verdicts were, a slice gets past one job.
+        selector, now, budget, find = self._selector, self._now, max(1, self._budget), cluster.jobs.get
         selected = []
         for proc in procs:
             if budget <= 0:
@@ -112,33 +146,42 @@ class Scan:
             budget -= 1
             if job is None:
                 continue
-            if job.is_pristine and verdict is not None:
-                if verdict:
-                    budget -= cost
-                    selected.append(job)
-            else:
+            verdict = (of_pristine if job.is_pristine else of_changed)[job.status]
+            if verdict:
+                budget -= cost if job.is_pristine else cost_of_changed + len(job.row) // _BYTES_A_UNIT
+                selected.append(job)
+            elif verdict is None:
                 budget -= cost_of_changed + _EVALUATION_COST + len(job.row) // _BYTES_A_UNIT
-                if selector.constraint is None or selector.admits(job.ad, now):
+                if selector.admits(job.ad, now):
                     selected.append(job)
                 if METER.steps > self._last_step:
                     budget = 0
         self._budget = budget
         return selected
 
-    def _verdict_on_pristine(self, cluster: Cluster) -> bool | None:
-        """What the constraint says of every unchanged job of the cluster, if it cannot tell them apart."""
-        constraint = self._selector.constraint
-        if constraint is None:
-            return True
-        read = reads(cluster.ad, [constraint])
-        if read.opaque or read.random or read.own & cluster.varying:
-            return None
-        return self._selector.admits(cluster.ad, self._now)
+    def _verdicts(self, cluster: Cluster) -> tuple[Verdicts, Verdicts]:
+        """On the cluster's unchanged jobs, and on the others."""
+        selector = self._selector
+        if selector.constraint is None:
+            return _ALL, _ALL
+        read = reads(cluster.ad, [selector.constraint])
+        others = read.own - {"jobstatus"}
+        if read.opaque or read.random or others & cluster.varying:
+            return _UNKNOWN, _UNKNOWN
+        verdicts: Verdicts
+        if "jobstatus" in read.own:
+            verdicts = [
+                bool(count) and selector.admits(ClassAd({"JobStatus": status}, cluster.ad), self._now)
+                for status, count in enumerate(cluster.counts)
+            ]
+        else:
+            verdicts = [selector.admits(cluster.ad, self._now)] * STATUS_COUNT
+        return verdicts, _UNKNOWN if others & cluster.changed else verdicts
 
 
 def _procs_from(cluster: Cluster, named: set[int] | None, first: int) -> Iterable[int]:
     if named is None and len(cluster.jobs) > _FEW_JOBS:
-        return range(first, cluster.size)
+        return range(max(first, next(iter(cluster.jobs))), cluster.size)
     return sorted(proc for proc in (cluster.jobs if named is None else named) if proc >= first)
 
 
@@ -169,11 +212,18 @@ class Projector:
         self._wanted = _wanted(cluster.ad, names)
         self.shared = _cut(decode_ad(cluster.shared), self._wanted)
         self.is_alike_if_pristine = self._wanted is not None and not self._wanted & cluster.varying
+        self.is_alike = self.is_alike_if_pristine and cluster.changed.isdisjoint(self._wanted or ())
 
     @property
     def shared_bytes(self) -> int:
         """How much of the cluster's ad is repeated for each job."""
         return len(self._cluster.shared if self._wanted is None else encode_ad(self.shared))
+
+    def job(self, job: Job) -> WireAd:
+        if job.open_ad is None or self._wanted is None:
+            return self(job.own())
+        cut = job.open_ad.own_to_wire(self._wanted)
+        return project(job.open_ad, self._names) if tuple in map(type, cut.values()) else self.shared | cut
 
     def __call__(self, own: WireAd) -> WireAd:
         cut = _cut(own, self._wanted)

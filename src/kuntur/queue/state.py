@@ -7,9 +7,10 @@ from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
 from kuntur.eventlog.event import Event
 from kuntur.queue.changes import Changes, Snapshot
-from kuntur.queue.job import STATUS_COUNT, Cluster, Job, encode_ad
+from kuntur.queue.job import STATUS_COUNT, Cluster, Job, decode_ad, encode_ad
 from kuntur.queue.mail import Mailroom
 from kuntur.queue.outbox import SITE, Departures, LogEvents
+from kuntur.queue.recurring import Recurring
 
 _PARCEL_EVENTS = 2000
 _PARCEL_ADS = 200
@@ -33,6 +34,7 @@ class Queue:
         self.has_site_log: Callable[[str], bool] = lambda access_point: False
         self._before_change = before_change
         self._unstored: dict[Job, None] = {}
+        self._unnoted: dict[Job, ClassAd] = {}
         self._open_logs: dict[tuple[str, str, str], LogEvents] = {}
         self._open_departures: dict[tuple[str, str], Departures] = {}
         self._parcel_bytes: dict[int, int] = defaultdict(int)
@@ -49,7 +51,10 @@ class Queue:
             cluster = clusters[cluster_id]
             cluster.jobs[proc] = Job(cluster, proc, status, priority, ad, is_pristine)
             cluster.counts[status] += 1
+            if not is_pristine:
+                cluster.changed.update(decode_ad(ad))
         for cluster in clusters.values():
+            cluster.changed = {name.lower() for name in cluster.changed}
             self.add(cluster)
 
     def add(self, cluster: Cluster) -> None:
@@ -81,31 +86,39 @@ class Queue:
 
     def edit(self, job: Job) -> ClassAd:
         """The job's ad, to change. This is the only way to change a job."""
-        self.reconsider(job)
+        if job not in self.touched:
+            self.reconsider(job)
         self._unstored[job] = None
         job.is_pristine = False
         if job.open_ad is None:
             job.open_ad = job.ad
+        self._unnoted[job] = job.open_ad
         return job.open_ad
+
+    def note_changes(self) -> None:
+        for job, ad in self._unnoted.items():
+            job.cluster.changed.update(ad.own)
+        self._unnoted.clear()
 
     def set_status(self, job: Job, status: int, now: float) -> ClassAd:
         ad = self.edit(job)
-        self._recount(job, -1)
         ad.update({"LastJobStatus": job.status, "JobStatus": status, "EnteredCurrentStatus": int(now)})
+        for counts in self._counts_of(job.cluster):
+            counts[job.status] -= 1
+            counts[status] += 1
         job.status = status
-        self._recount(job, 1)
         return ad
 
-    def _recount(self, job: Job, change: int) -> None:
-        cluster = job.cluster
-        cluster.counts[job.status] += change
-        self.counts[cluster.access_point, cluster.owner, cluster.universe][job.status] += change
+    def _counts_of(self, cluster: Cluster) -> tuple[list[int], list[int]]:
+        return cluster.counts, self.counts[cluster.access_point, cluster.owner, cluster.universe]
 
     def depart(self, job: Job, now: float, tell_access_point: bool) -> None:
         """Move a job to the history."""
         cluster, ad = job.cluster, job.ad
-        self._recount(job, -1)
+        for counts in self._counts_of(cluster):
+            counts[job.status] -= 1
         self._unstored.pop(job, None)
+        self._unnoted.pop(job, None)
         self.touched.pop(job, None)
         del cluster.jobs[job.proc]
         if not cluster.jobs:
@@ -125,7 +138,7 @@ class Queue:
 
     def log(self, job: Job, code: int, at: float, fields: WireAd) -> None:
         ad, event = job.ad, Event(code, job.cluster.id, job.proc, at, fields)
-        for path, is_xml in logs_of(ad):
+        for path, is_xml in _logs_of(job.cluster, ad, at):
             self.post(job.cluster, path, is_xml, event)
         self.post_to_site(job.cluster, event)
         if letter := self.mailroom.letter(job, ad, code, at):
@@ -148,11 +161,10 @@ class Queue:
 
     def take_changes(self) -> Changes:
         changes, self.changes = self.changes, Changes()
+        self.note_changes()
         for job in self._unstored:
-            job.row = encode_ad(job.own())
-            changes.jobs.append((job.cluster.id, job.proc, job.status, job.priority, False, job.row))
-            if not job.attempts:
-                job.open_ad = None
+            job.stored_as(row := encode_ad(job.own()))
+            changes.jobs.append((job.cluster.id, job.proc, job.status, job.priority, False, row))
         self._unstored, self._open_logs, self._open_departures = {}, {}, {}
         self._parcel_bytes.clear()
         changes.next_cluster, changes.next_serial = self.next_cluster, self._next_serial
@@ -171,3 +183,6 @@ def logs_of(ad: ClassAd) -> list[tuple[str, bool]]:
             absolute = path if path.startswith("/") else f"{ad.string('Iwd')}/{path}"
             logs[absolute[:_PATH_MAX]] = attribute == "UserLog" and ad.boolean("UserLogUseXML")
     return list(logs.items())
+
+
+_logs_of = Recurring(LOG_ATTRIBUTES, lambda ad, now: logs_of(ad))

@@ -146,6 +146,8 @@ class Scheduler:
         except OutOfBudgetError:
             self._is_midway = True
         self._has_work = self._is_midway or bool(state.waiting.unsorted)
+        if not state.waiting.unsorted and state.inventory.vocabulary.is_overgrown():
+            state.inventory.is_outdated = True
         self._reserver.review_soon(now)
 
     def _keep_time(self, now: float) -> None:

@@ -85,6 +85,8 @@ class Shape:
         self.access_point = access_point
         self.ad = ad
         """That of the first job seen, which stands for them all."""
+        self.requests: ClassAd | None = None
+        """That ad with its requests worked out, as far as neither slot nor time bears on them."""
         self.outline = outline
         self.lens = lens
         self.ranking_key: object = None

@@ -5,6 +5,7 @@ from collections.abc import MutableMapping
 from dataclasses import dataclass
 from typing import Any
 
+from kuntur.classad import ClassAd, Expr, reads
 from kuntur.config import Config
 from kuntur.scheduler.accounts import Accountant
 from kuntur.scheduler.budget import Budget
@@ -66,6 +67,7 @@ class State:
         self.placer = Placer(self.inventory, self.policy)
         self.reservations = Reservations(self.ledger, self.policy)
         self.inventory.forget_departed()
+        self.inventory.vocabulary.forget_decisions()
 
     def exhausted_limit(self, shape: Shape, now: float, jobs: int = 1) -> str | None:
         """The concurrency limit, or RUNNING_LIMIT, that has no room for that many of its jobs, on whichever slot."""
@@ -86,7 +88,9 @@ class State:
         """What a job would get of a slot that fits it, unless a ceiling, a quota or a limit keeps it back."""
         if self.refusals.bars(shape, berth):
             return None
-        claim = berth.slot.propose(shape.ad, now)
+        if shape.requests is None:
+            shape.requests = _with_requests_settled(shape.ad, self.inventory.vocabulary.resources, now)
+        claim = berth.slot.propose(shape.requests, now)
         if claim is None or self.reservations.barring(shape, berth, berth.slot.free, claim, now):
             return None
         weight = self.inventory.weigh(berth, claim.resources, now)
@@ -97,3 +101,13 @@ class State:
             return Offer(berth, claim, weight, "", ())
         draws = parse_draws(limits)
         return None if self.limits.exhausted(draws) else Offer(berth, claim, weight, limits, draws)
+
+
+def _with_requests_settled(job: ClassAd, resources: set[str], now: float) -> ClassAd:
+    settled = job.copy()
+    for name in (f"request{resource}" for resource in resources):
+        if isinstance(job.get(name), Expr):
+            read = reads(job, [name])
+            if not (read.target or read.clock or read.random or read.opaque):
+                settled[name] = job.evaluate(name, now=now)
+    return settled

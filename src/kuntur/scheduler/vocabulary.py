@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from kuntur.classad import ClassAd, Expr, Reads, reads
 
 _NO_AD = ClassAd()
+_SPARE_WATCHED = 2000
 
 
 @dataclass(slots=True)
@@ -25,9 +26,20 @@ class Vocabulary:
     def __init__(self) -> None:
         self.expressions: dict[str, Reads] = {}
         self.resources: set[str] = set()
-        self.watched: set[str] = set()
+        self.forget_decisions()
+
+    def forget_decisions(self) -> None:
+        """Only once no cache remains that rests on them."""
+        self.watched = {"slotweight"}
         """Every slot attribute that some decision has read. A change to any other wakes nothing."""
         self.watches_all = False
+        self._needed: int | None = None
+
+    def is_overgrown(self) -> bool:
+        """Jobs name what they like, and leave. Ask when all that wait are sorted: the first answer sets the measure."""
+        if self._needed is None:
+            self._needed = len(self.watched)
+        return len(self.watched) > 2 * self._needed + _SPARE_WATCHED
 
     def learn(self, ad: ClassAd, names: Iterable[str]) -> bool:
         """Take in these attributes of a slot. True if what `trace` said before no longer holds."""

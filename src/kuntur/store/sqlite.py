@@ -11,6 +11,8 @@ from kuntur.store.database import Database, StoreError, StoreFull, within_memory
 from kuntur.store.views import with_attributes
 
 _WAL_BYTES_KEPT = 16 * 2**20
+_CACHE_KB = 8000
+"""A commit that does not fit writes its pages twice."""
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE)
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 
@@ -31,7 +33,8 @@ class Sqlite(Database):
             )
         except sqlite3.DatabaseError as error:
             raise self._explained(error) from error
-        for setting in ("journal_mode = WAL", "synchronous = FULL", f"journal_size_limit = {_WAL_BYTES_KEPT}"):
+        sizes = f"journal_size_limit = {_WAL_BYTES_KEPT}", f"cache_size = -{_CACHE_KB}"
+        for setting in ("journal_mode = WAL", "synchronous = FULL", *sizes):
             self.execute(f"PRAGMA {setting}")
 
     def _explained(self, error: sqlite3.DatabaseError) -> StoreError:

@@ -1,7 +1,9 @@
 """Committing the core's changes, and loading them again."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -13,14 +15,20 @@ from kuntur.store.database import Database
 from kuntur.store.schema import KEYS
 
 # Each statement gives up the interpreter's lock and must win it back from the event loop, so one carries many rows.
-_ROWS_A_STATEMENT = 100
+_ROWS_A_STATEMENT = 128
+_FEW_ROWS = 16
 _PRUNED_AT_ONCE = 2000
+_SERIALS_AHEAD = 10_000
+"""Serials may have gaps, so most commits need not touch their counter."""
 
 _encode = msgspec.json.Encoder().encode
 _decode_attempt = msgspec.json.Decoder(Attempt).decode
 _decode_parcel = msgspec.json.Decoder(AnyParcel).decode
 
 _USAGE_COLUMNS = ("runs", "core_seconds", "cpu_seconds", "gpu_seconds", "lost_core_seconds")
+_ADD_USAGE = f"ON CONFLICT ({KEYS['daily_usage']}) DO UPDATE SET " + ", ".join(
+    f"{column} = daily_usage.{column} + excluded.{column}" for column in _USAGE_COLUMNS
+)
 _JOB_KEY = "pool_id, cluster_id, proc_id"
 
 
@@ -29,6 +37,7 @@ class Writer:
         """`fence` is called first in each transaction, and raises if this manager may no longer write."""
         self._database = database
         self._fence = fence
+        self._counted = 0, 0
 
     def load(self) -> Snapshot:
         """Consume each part of the snapshot before the next commit."""
@@ -65,10 +74,12 @@ class Writer:
         )
 
     def commit(self, changes: Changes) -> None:
+        counted = self._counted
         with self._database.transaction():
             self._fence(self._database)
-            counters = [("next_cluster", changes.next_cluster), ("next_serial", changes.next_serial)]
-            raise_counters(self._database, counters)
+            if changes.next_cluster > counted[0] or changes.next_serial > counted[1]:
+                counted = changes.next_cluster, changes.next_serial + _SERIALS_AHEAD
+                raise_counters(self._database, [("next_cluster", counted[0]), ("next_serial", counted[1])])
             self._delete("queued WHERE pool_id = 0 AND cluster_id", changes.cleared_clusters)
             self._write_jobs(changes)
             attempts = [(a.id, 0, a.cluster, a.proc, _encode(a).decode()) for a in changes.attempts.values() if a]
@@ -78,6 +89,7 @@ class Writer:
             self._delete("outbox WHERE serial", changes.delivered)
             self._write_records(changes.records)
             self._write_accounts(changes)
+        self._counted = counted
 
     def _write_jobs(self, changes: Changes) -> None:
         clusters = {row.id: (0, *row[:-1], row.ad.decode()) for row in changes.clusters}
@@ -102,9 +114,7 @@ class Writer:
 
     def _write_accounts(self, changes: Changes) -> None:
         insert(self._database, "ended_runs", changes.runs, "ON CONFLICT DO NOTHING")
-        sums = ", ".join(f"{column} = daily_usage.{column} + excluded.{column}" for column in _USAGE_COLUMNS)
-        usage = [(*key, *amounts) for key, amounts in changes.usage.items()]
-        insert(self._database, "daily_usage", usage, f"ON CONFLICT ({KEYS['daily_usage']}) DO UPDATE SET {sums}")
+        insert(self._database, "daily_usage", [(*key, *amounts) for key, amounts in changes.usage.items()], _ADD_USAGE)
         columns = "address, is_connected, changed_at, slots, cpus, gpus, memory_mb"
         self._put("seen_machines", columns, [*changes.machines.values()])
 
@@ -117,12 +127,11 @@ class Writer:
     def _put(self, table: str, others: str, rows: Sequence[tuple[Any, ...]]) -> None:
         """Insert or replace whole rows. `others` are the columns that follow the key."""
         if rows:
-            updates = ", ".join(f"{column} = excluded.{column}" for column in others.split(", "))
-            insert(self._database, table, rows, f"ON CONFLICT ({KEYS[table]}) DO UPDATE SET {updates}")
+            insert(self._database, table, rows, _replacing(table, others))
 
     def _delete(self, table_and_column: str, keys: Sequence[Any], *others: Any) -> None:
         for chunk in _chunks(keys):
-            self._database.execute(f"DELETE FROM {table_and_column} IN ({_marks(chunk)})", [*others, *chunk])
+            self._database.execute(f"DELETE FROM {table_and_column} IN ({_marks(len(chunk))})", [*others, *chunk])
 
     def prune(self, history_before: float, reservations_before: float) -> bool:
         """Delete some of the history that is too old, and abandoned submissions. Returns whether more is left."""
@@ -154,10 +163,18 @@ class Writer:
 
 def insert(database: Database, table: str, rows: Sequence[tuple[Any, ...]], on_conflict: str = "") -> None:
     for chunk in _chunks(rows):
-        values = ",".join([f"({_marks(chunk[0])})"] * len(chunk))
-        database.execute(
-            f"INSERT INTO {table} VALUES {values} {on_conflict}", [value for row in chunk for value in row]
-        )
+        database.execute(_inserting(table, len(chunk), len(chunk[0]), on_conflict), [*chain.from_iterable(chunk)])
+
+
+@lru_cache(1024)
+def _inserting(table: str, rows: int, columns: int, on_conflict: str) -> str:
+    return f"INSERT INTO {table} VALUES {','.join([f'({_marks(columns)})'] * rows)} {on_conflict}"
+
+
+@cache
+def _replacing(table: str, others: str) -> str:
+    updates = ", ".join(f"{column} = excluded.{column}" for column in others.split(", "))
+    return f"ON CONFLICT ({KEYS[table]}) DO UPDATE SET {updates}"
 
 
 def raise_counters(database: Database, counters: Sequence[tuple[str, int]]) -> None:
@@ -170,9 +187,15 @@ def raise_counters(database: Database, counters: Sequence[tuple[str, int]]) -> N
     )
 
 
-def _chunks(rows: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (rows[start : start + _ROWS_A_STATEMENT] for start in range(0, len(rows), _ROWS_A_STATEMENT))
+def _chunks(rows: Sequence[Any]) -> list[Sequence[Any]]:
+    """Of few sizes, as each size is a statement to prepare and to keep."""
+    chunks, start = [], 0
+    while left := len(rows) - start:
+        size = left if left <= _FEW_ROWS else min(_ROWS_A_STATEMENT, 1 << left.bit_length() - 1)
+        chunks.append(rows[start : start + size])
+        start += size
+    return chunks
 
 
-def _marks(values: Sequence[Any]) -> str:
-    return ",".join("?" * len(values))
+def _marks(count: int) -> str:
+    return ",".join("?" * count)

@@ -19,11 +19,12 @@ _PAGE_ROWS = 200
 
 @handles(QueryHistory)
 async def query_history(manager: Manager, caller: Caller, request: QueryHistory) -> AdPage:
+    count = int(_PAGE_ROWS * manager.engine.share_of_page(bool(request.cursor)))
     selector, since = await selector_of(manager, caller, request.selection), await expression_apart(request.since)
     after = request.cursor[0] if request.cursor else None
     # The scan must pass the job that `since` names, whoever it belongs to.
     narrowing = selector if since is None else Selector()
-    page = await manager.store.read(lambda reader: reader.history(narrowing, after, request.forwards, _PAGE_ROWS))
+    page = await manager.store.read(lambda reader: reader.history(narrowing, after, request.forwards, count))
     now, last_step = time.time(), METER.end_of_slice()
     ads: list[WireAd] = []
     size = 0
@@ -37,7 +38,7 @@ async def query_history(manager: Manager, caller: Caller, request: QueryHistory)
             size += len(encode_ad(ads[-1]))
         if METER.steps > last_step or size > SLICE_BYTES:
             return AdPage(ads, [serial])
-    return AdPage(ads, [page.rows[-1][0]] if len(page.rows) == _PAGE_ROWS else None)
+    return AdPage(ads, [page.rows[-1][0]] if len(page.rows) == count else None)
 
 
 def _jobs(page: HistoryPage, names: list[str] | None) -> Iterator[tuple[int, Cluster, Projector, int, WireAd]]:

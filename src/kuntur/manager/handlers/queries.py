@@ -31,7 +31,8 @@ _WAIT_BETWEEN_COUNTS = 0.01
 
 async def _scan(manager: Manager, caller: Caller, request: QueryJobs | SummariseJobs) -> Scan:
     selector = await selector_of(manager, caller, request.selection)
-    return Scan(manager.pool.queue, selector, request.cursor, time.time())
+    share = manager.engine.share_of_page(bool(request.cursor))
+    return Scan(manager.pool.queue, selector, request.cursor, time.time(), share)
 
 
 @handles(QueryJobs)
@@ -41,18 +42,25 @@ async def query_jobs(manager: Manager, caller: Caller, request: QueryJobs) -> Ad
     ads: list[WireAd] = []
     for cluster, jobs in scan.runs(_WHOLE_AD_COST if names is None else _PROJECTING_COST):
         project = Projector(cluster, names)
-        ads += [project(job.own()) for job in scan.affordable(jobs, project.shared_bytes)]
+        ads += [project.job(job) for job in scan.affordable(jobs, project.shared_bytes)]
     return AdPage(ads[: request.limit], scan.cursor)
 
 
 @handles(SummariseJobs)
 async def summarise_jobs(manager: Manager, caller: Caller, request: SummariseJobs) -> Summary:
     scan = await _scan(manager, caller, request)
-    groups = [
-        group
-        for cluster, jobs in scan.runs(1, _PROJECTING_COST)
-        for group in _groups(scan, cluster, jobs, request.projection)
-    ]
+    groups: list[JobGroup] = []
+
+    def count_whole(cluster: Cluster) -> bool:
+        project, procs = Projector(cluster, request.projection), cluster.jobs
+        if project.is_alike:
+            groups.append(
+                JobGroup(cluster.id, project.shared, next(iter(procs)), next(reversed(procs)), cluster.counts[:])
+            )
+        return project.is_alike
+
+    for cluster, jobs in scan.runs(1, _PROJECTING_COST, count_whole):
+        groups += _groups(scan, cluster, jobs, request.projection)
     return Summary(groups, scan.cursor)
 
 
@@ -63,12 +71,12 @@ def _groups(scan: Scan, cluster: Cluster, jobs: list[Job], names: list[str]) -> 
     def group_of(ad: WireAd, first: int) -> JobGroup:
         return groups.setdefault(frozenset(ad.items()), JobGroup(cluster.id, ad, first, first, [0] * STATUS_COUNT))
 
-    of_pristine, shared_bytes = None, project.shared_bytes
+    of_alike, shared_bytes = None, project.shared_bytes
     for job in jobs:
-        if job.is_pristine and project.is_alike_if_pristine:
-            group = of_pristine = of_pristine or group_of(project.shared, job.proc)
+        if project.is_alike or (job.is_pristine and project.is_alike_if_pristine):
+            group = of_alike = of_alike or group_of(project.shared, job.proc)
         elif scan.affords(job, shared_bytes):
-            group = group_of(project(job.own()), job.proc)
+            group = group_of(project.job(job), job.proc)
         else:
             break
         group.last = job.proc

@@ -22,6 +22,7 @@ _PAGE_ADS = 200
 
 @handles(QueryStatus)
 async def query_status(manager: Manager, caller: Caller, request: QueryStatus) -> AdPage:
+    most = _PAGE_ADS * manager.engine.share_of_page(bool(request.cursor))
     constraint, now = await expression_apart(request.constraint), time.time()
     sources = _sources(manager, request, now)
     found: list[WireAd] = []
@@ -29,7 +30,7 @@ async def query_status(manager: Manager, caller: Caller, request: QueryStatus) -
     seen, last_step = 0, METER.end_of_slice()
     for index in range(first, len(sources)):
         # A page ends between machines where it can, so that it shows each one as it was at one moment.
-        if seen >= _PAGE_ADS:
+        if seen >= most:
             return AdPage(found[: request.limit], [index, 0])
         for number, ad in islice(enumerate(sources[index], 1), skipped if index == first else 0, None):
             seen += 1
