@@ -88,7 +88,7 @@ def test_a_lease_kills_a_job_unless_it_is_renewed(keeper):
     assert keeper.result(2)["status"] == signal.SIGKILL
     keeper.hear("expired", 2)
     keeper.start(3, "sleep 600", lease=0.3)
-    keeper.send("renew", time.clock_gettime(time.CLOCK_BOOTTIME) + 600)
+    keeper.send("renew", time.clock_gettime(time.CLOCK_BOOTTIME) + 600, {})
     time.sleep(0.5)
     records = keeper.connect()
     assert [records[attempt].is_expired for attempt in (1, 2, 3)] == [False, True, False]

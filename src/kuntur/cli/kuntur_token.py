@@ -18,12 +18,12 @@ from kuntur.security.ledger import Entry, Ledger
 
 COMMAND = Command(
     "kuntur token",
-    "Issue a token for a worker, an access point, a user or an administrator. Or list or revoke tokens.",
-    "worker | access | user NAME | administrator NAME [OPTIONS]",
+    "Issue a token for a worker, an access point, flocking, a user or an administrator. Or list or revoke tokens.",
+    "worker | access | flock | user NAME | administrator NAME [OPTIONS]",
     [
         Option("lifetime", "How long it lasts: 90s, 12h, 30d, 2y. By default 1y for a machine, else 30d", "TIME"),
         Option("identity", "A machine's identity, for the ALLOW rules. By default condor@UID_DOMAIN", "NAME@DOMAIN"),
-        Option("domain", "The UID_DOMAIN whose users an access point vouches for. By default this one", "DOMAIN"),
+        Option("domain", "The UID_DOMAIN that an access point or a pool vouches for. By default this one", "DOMAIN"),
         Option("o|utput", "Write it to a file that only you can read, and not to standard output", "FILE"),
         Option("list", "Show the tokens that were issued here"),
         Option("revoke", "Revoke the token with this id, or all that this identity has been issued", "ID"),
@@ -31,7 +31,7 @@ COMMAND = Command(
     "kuntur token worker --lifetime 2y --output worker.token",
 )
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
-_LIFETIMES = {"worker": "1y", "access": "1y", "user": "30d", "administrator": "30d"}
+_LIFETIMES = {"worker": "1y", "access": "1y", "flock": "1y", "user": "30d", "administrator": "30d"}
 
 
 def _token(arguments: Arguments) -> int:
@@ -48,10 +48,10 @@ def _token(arguments: Arguments) -> int:
 
 def _issue(config: Config, arguments: Arguments) -> None:
     kind, *names = arguments.words or [""]
-    is_machine = kind in ("worker", "access")
+    is_machine = kind in ("worker", "access", "flock")
     identity = arguments.value("identity") or next(iter(names), "condor" * is_machine)
     if kind not in _LIFETIMES or len(names) > 1 or not identity:
-        raise UsageError("Say what the token is for: worker, access, user NAME or administrator NAME.")
+        raise UsageError("Say what the token is for: worker, access, flock, user NAME or administrator NAME.")
     if domain := arguments.value("domain"):
         identity = f"{identity.partition('@')[0]}@{domain}"
     manager = manager_addresses(config)[0]
@@ -69,6 +69,8 @@ def _advise(claims: Claims, manager: str, file: str) -> None:
         use = "Only this machine can reach this pool. 'kuntur init' opens it to others."
     elif claims.kind in ("worker", "access"):
         use = f"Copy it to the new machine, and run there: kuntur join {manager} --token-file {file}"
+    elif claims.kind == "flock":
+        use = f"Save it in tokens.d on the other pool's access point, and set there: FLOCK_TO = {manager}"
     else:
         use = f"Its holder saves it in ~/.condor/tokens.d, and gives commands the option: -pool {manager}"
     until = _when(claims.expires_at)

@@ -17,6 +17,7 @@ HELD = 12
 RELEASED = 13
 NODE_EXECUTE = 14
 NODE_TERMINATED = 15
+GRID_SUBMIT = 27
 
 
 class Event(msgspec.Struct, array_like=True, gc=False):
@@ -32,6 +33,7 @@ class Event(msgspec.Struct, array_like=True, gc=False):
     ABORTED, RELEASED: Reason.
     HELD: HoldReason, HoldReasonCode, HoldReasonSubCode.
     NODE_EXECUTE, NODE_TERMINATED: as EXECUTE and TERMINATED, with Node.
+    GRID_SUBMIT: GridResource, GridJobId.
     """
 
     code: int

@@ -21,6 +21,7 @@ _KINDS = {
     codes.UNSUSPENDED: ("JobUnsuspendedEvent", ""),
     codes.HELD: ("JobHeldEvent", "HoldReason HoldReasonCode HoldReasonSubCode"),
     codes.RELEASED: ("JobReleaseEvent", "Reason"),
+    codes.GRID_SUBMIT: ("GridSubmitEvent", "GridResource GridJobId"),
     codes.NODE_EXECUTE: ("NodeExecuteEvent", "ExecuteHost SlotName Node"),
     codes.NODE_TERMINATED: ("NodeTerminatedEvent", "Node"),
 }

@@ -156,6 +156,10 @@ _BODIES: dict[int, Callable[[WireAd], str]] = {
     codes.UNSUSPENDED: lambda fields: "Job was unsuspended.\n",
     codes.HELD: _held,
     codes.RELEASED: lambda fields: "Job was released.\n" + _optional("\t", fields, "Reason"),
+    codes.GRID_SUBMIT: lambda fields: (
+        "Job submitted to grid resource\n"
+        + "".join(f"    {name}: {line(fields, name) or 'UNKNOWN'}\n" for name in ("GridResource", "GridJobId"))
+    ),
     codes.NODE_EXECUTE: lambda fields: _executing(f"Node {whole(fields, 'Node')}", fields),
     codes.NODE_TERMINATED: lambda fields: _terminated(f"Node {whole(fields, 'Node')}", "Node", fields),
 }

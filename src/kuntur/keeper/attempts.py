@@ -79,10 +79,10 @@ class Attempts:
         self.kill(id)
         self.records.pop(id)
 
-    def renew(self, asked_at: float) -> None:
+    def renew(self, asked_at: float, spent: dict[int, float]) -> None:
         self._expire(kernel.boot_time())
         for record in self.records.values():
-            record.deadline = max(record.deadline, asked_at + record.lease)
+            record.deadline = max(record.deadline, asked_at + record.lease - spent.get(record.id, 0.0))
 
     def spawn(self, id: int, name: str, limits: Limits, launch: "Launch") -> None:
         record, now = self.records[id], kernel.boot_time()

@@ -9,10 +9,12 @@ from kuntur.daemon import Daemon
 from kuntur.manager.access_links import AccessSession
 from kuntur.manager.authority import Authority
 from kuntur.manager.engine import Engine
+from kuntur.manager.guest_links import HomeSession, ask_home, deeds_for_homes
 from kuntur.manager.post import Post
 from kuntur.manager.worker_links import WorkerSession, deeds_for
 from kuntur.pool.core import Pool
 from kuntur.pool.orders import Order
+from kuntur.protocol.inside import JobRequest
 from kuntur.protocol.link import Link
 from kuntur.protocol.message import Caller, Message, Refusal, Request
 from kuntur.queue.attributes import Rejected
@@ -42,6 +44,8 @@ class Manager:
         self.store = store
         self.started_at = time.time()
         self.workers: dict[str, Link] = {}
+        self.homes: dict[str, Link] = {}
+        """The access points of other pools that flock here."""
         self.post = Post()
         self._access_sessions: set[AccessSession] = set()
         load_user_maps(daemon.config)
@@ -61,6 +65,8 @@ class Manager:
 
     def address(self, orders: list[Order], parcels: list[AnyParcel]) -> Callable[[], None]:
         deeds = deeds_for(orders, self.workers)
+        if self.homes:
+            deeds += deeds_for_homes(self.pool.guests.take_words(), self.homes)
 
         def send() -> None:
             for deed in deeds:
@@ -71,14 +77,18 @@ class Manager:
 
     def start_over(self, parcels: list[AnyParcel]) -> None:
         self.post.start_over(parcels)
-        for link in self.workers.values():
-            link.close()
-        self.workers.clear()
+        for links in (self.workers, self.homes):
+            for link in links.values():
+                link.close()
+            links.clear()
         for session in self._access_sessions:
             session.announce()
 
     async def attend(self, link: Link) -> None:
         """Serve a daemon that has proved who it is, until its link closes."""
+        if link.peer.kind == "home":
+            await HomeSession(self, link).attend()
+            return
         session: WorkerSession | AccessSession
         if link.peer.kind == "access":
             self._access_sessions.add(session := AccessSession(self.engine, self.post, link))
@@ -101,6 +111,8 @@ class Manager:
         self.authority.check(caller, request.needs)
         if request.needs not in _CHANGE_NOTHING:
             self.check_store()
+        if isinstance(request, JobRequest) and request.attempt in self.pool.guests.stays:
+            return await ask_home(self, request)
         try:
             reply = await HANDLERS[type(request)](self, caller, request)
         except Rejected as rejection:

@@ -13,7 +13,7 @@ from kuntur.protocol.link import OnAsk, Screen
 from kuntur.protocol.message import Caller, Message, Refusal, Request
 from kuntur.protocol.work import SlotsChanged, WorkerHello
 from kuntur.security.claims import OWN, Claims
-from kuntur.security.policy import Policy, own_place
+from kuntur.security.policy import FLOCKING, Policy, own_place
 from kuntur.security.rules import Party, Place
 
 LEVEL_OF_ROLE = {
@@ -22,6 +22,7 @@ LEVEL_OF_ROLE = {
     "local": "ADVERTISE_SCHEDD",
     "router": "ADVERTISE_SCHEDD",
     "flock": "ADVERTISE_SCHEDD",
+    "home": FLOCKING,
     "master": "ADVERTISE_MASTER",
 }
 SLOTLESS = ("local", "router", "flock")

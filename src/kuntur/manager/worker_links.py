@@ -7,12 +7,24 @@ from collections.abc import Callable
 from functools import partial
 
 from kuntur.manager.engine import Engine, ticks
+from kuntur.manager.outpost_links import hear_outpost
 from kuntur.pool.dispatch import Worker
-from kuntur.pool.orders import ForgetOrder, HangUpOrder, Order, PauseOrder, StartOrder, StopOrder
-from kuntur.protocol import work
+from kuntur.pool.guests import Stay
+from kuntur.pool.orders import (
+    ForgetOrder,
+    HangUpOrder,
+    OfferOrder,
+    Order,
+    PauseOrder,
+    RetractOrder,
+    StartOrder,
+    StopOrder,
+)
+from kuntur.protocol import away, work
 from kuntur.protocol.link import Link
 from kuntur.protocol.message import Message
 from kuntur.queue.attributes import LONGEST_REASON, sound
+from kuntur.slots.outcome import Outcome
 
 _CLOCK_TOLERANCE = 10.0
 _log = logging.getLogger(__name__)
@@ -37,14 +49,15 @@ class WorkerSession:
                 self._renew(self._worker, message)
             elif not self._engine.fault:
                 # During a fault reports are dropped. Afterwards the link is closed, and the worker repeats them.
-                self._take(self._worker.name, message, now)
+                self._take(self._worker, message, now)
         self._engine.wake()
 
     def _renew(self, worker: Worker, request: work.Renew) -> None:
         # A successor waits out one lease from when it took over, so a deposed manager must not extend any.
         if self._engine.is_leading:
-            self._engine.pool.dispatch.leases.renew((worker.name, worker.instance), ticks())
-            self._link.send(work.Renewed(request.asked_at))
+            pool = self._engine.pool
+            pool.dispatch.leases.renew((worker.name, worker.instance), ticks())
+            self._link.send(work.Renewed(request.asked_at, pool.guests.stays.renew(worker, ticks())))
 
     def _greet(self, hello: work.WorkerHello, now: float) -> None:
         pool = self._engine.pool
@@ -64,7 +77,8 @@ class WorkerSession:
             _log.warning(
                 "The clock of %s is off by %.0f s. Its reports are corrected.", hello.name, -self._clock_behind
             )
-        self._worker = Worker(hello.name, hello.instance, self._address, hello.access_point)
+        is_outpost = hello.is_outpost and bool(hello.access_point)
+        self._worker = Worker(hello.name, hello.instance, self._address, hello.access_point, is_outpost)
         if not self._engine.fault:
             pool.worker_joined(self._worker, hello.slots, hello.attempts, now, ticks())
         _log.info(
@@ -80,15 +94,33 @@ class WorkerSession:
     def _address(self) -> str:
         return self._link.peer.address
 
-    def _take(self, name: str, message: Message, now: float) -> None:
-        pool = self._engine.pool
-        reports = pool.reports
-        match message:
+    def _sound(self, outcome: Outcome, now: float) -> Outcome:
+        outcome.at, outcome.usage = self._when(outcome.at, now), sound(outcome.usage)
+        outcome.reason = outcome.reason.replace("\0", "")[:LONGEST_REASON]
+        return outcome
+
+    def _take_of_guest(self, stay: Stay, report: work.Report, now: float) -> None:
+        stays = self._engine.pool.guests.stays
+        match report:
             case work.Ended():
-                outcome = message.outcome
-                outcome.at, outcome.usage = self._when(outcome.at, now), sound(outcome.usage)
-                outcome.reason = outcome.reason.replace("\0", "")[:LONGEST_REASON]
-                reports.ended(name, message.attempt, outcome, now)
+                stays.ended(stay, self._sound(report.outcome, now), now)
+            case work.Executing():
+                stays.began(stay, self._when(report.at, now), now, report.scratch)
+            case work.Accepted():
+                stays.began(stay, self._when(report.at, now), now)
+            case work.Progress():
+                stays.progress(stay, sound(report.job), sound(report.slot), now)
+            case work.Paused():
+                stays.paused(stay, report.is_paused, self._when(report.at, now))
+
+    def _take(self, worker: Worker, message: Message, now: float) -> None:
+        pool, name = self._engine.pool, worker.name
+        reports, stays = pool.reports, pool.guests.stays
+        match message:
+            case work.Report() if stays and (stay := stays.live(worker, message.attempt)):
+                self._take_of_guest(stay, message, now)
+            case work.Ended():
+                reports.ended(name, message.attempt, self._sound(message.outcome, now), now)
             case work.Executing():
                 reports.executing(name, message.attempt, self._when(message.at, now), message.scratch, now)
             case work.Accepted():
@@ -103,6 +135,8 @@ class WorkerSession:
                 pool.lay_out(name, message.slots, now)
             case work.Goodbye():
                 pool.worker_closing(name, now)
+            case _ if worker.is_outpost:
+                hear_outpost(pool, worker, message, now)
 
     def end(self) -> None:
         if self._worker and self._links.get(self._worker.name) is self._link:
@@ -124,27 +158,32 @@ def deeds_for(orders: list[Order], links: dict[str, Link]) -> list[Callable[[], 
                 silent.append(link.close)
             else:
                 message = _message(order)
-                if isinstance(message, work.Start):
+                if isinstance(order, StartOrder) and isinstance(message, work.Start) and not order.attempt.away:
                     is_repeat = last_shared.get(link) is message.shared
                     last_shared[link], message.shared = message.shared, b"" if is_repeat else message.shared
                 deeds.append(partial(link.send_lazily, message))
     return [*deeds, *(partial(link.send, work.Stored(attempts)) for link, attempts in stored.items()), *silent]
 
 
-def _message(order: StartOrder | StopOrder | PauseOrder) -> Message:
+def _message(order: StartOrder | StopOrder | PauseOrder | OfferOrder | RetractOrder) -> Message:
     if isinstance(order, StopOrder):
         return work.Stop(order.attempt, order.mode, order.reason, order.code)
     if isinstance(order, PauseOrder):
         return work.Pause(order.attempt, order.is_paused)
+    if isinstance(order, OfferOrder):
+        return away.Offer(*order[1:])
+    if isinstance(order, RetractOrder):
+        return away.Retract(order.cluster, order.proc)
     attempt = order.attempt
     return work.Start(
         attempt.id,
         order.shared,
         order.own,
-        attempt.claim,
+        None if attempt.away else attempt.claim,
         attempt.lease,
         attempt.ticket,
         order.files_at,
         attempt.node,
         order.nodes,
+        work.Origin(*order.origin) if order.origin else None,
     )

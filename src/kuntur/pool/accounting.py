@@ -20,7 +20,7 @@ def account_for(changes: Changes, job: Job, attempt: Attempt, outcome: Outcome) 
     how = outcome.kind, outcome.reason
     used = cpus, gpus, resources.get("Memory", 0), cpu_seconds, outcome.amount("ResidentSetSize") / 1024
     changes.runs.append(RunRow(*key, *who, *where, began, ended, *how, *used))
-    for day, share, is_last in _days(began, ended) if attempt.claim else ():
+    for day, share, is_last in _days(began, ended) if attempt.claim and not attempt.away else ():
         seconds = (ended - began) * share
         lost = 0 if outcome.kind == "exited" else cpus * seconds
         totals = changes.usage.setdefault((day, *who), [0] * 5)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from kuntur.classad import ClassAd
+from kuntur.classad.wire import WireAd
 from kuntur.config import Config
 from kuntur.errors import KunturError
 from kuntur.pool import match_macros
@@ -12,17 +14,18 @@ from kuntur.pool.actions import Actions
 from kuntur.pool.black_holes import BlackHoles
 from kuntur.pool.dispatch import Dispatch, Run, Worker
 from kuntur.pool.errands import Errands
-from kuntur.pool.orders import HangUpOrder, Order, StopOrder
+from kuntur.pool.guests import Guests
+from kuntur.pool.orders import HangUpOrder, Order, RetractOrder, StopOrder, reminders
 from kuntur.pool.records import Records
 from kuntur.pool.reports import Reports
 from kuntur.pool.steward import Steward
 from kuntur.queue import codes
 from kuntur.queue.admission import Admission
 from kuntur.queue.changes import Changes, MachineRow, Snapshot
-from kuntur.queue.job import Job
+from kuntur.queue.job import Attempt, Away, Job
 from kuntur.queue.state import Queue
 from kuntur.scheduler import Match, Preemption, Scheduler
-from kuntur.slots.claim import SlotSpec
+from kuntur.slots.claim import Claim, SlotSpec
 from kuntur.slots.outcome import Outcome
 
 _LOCAL_RETRY_SECONDS = 5.0
@@ -50,12 +53,14 @@ class Pool:
         self.actions = Actions(self.queue, self.dispatch, self.access_points)
         self.errands = Errands(self.queue, self.actions, self.records("removal"))
         self._steward = Steward(self.queue, self.scheduler, self.dispatch, self.actions, self.access_points)
+        self.guests = Guests(self.queue, self.scheduler, self.dispatch, self.records("guest"))
         self._read_config(config)
-        self.windows = self._steward.windows
+        self.windows, self.outposts = self._steward.windows, self._steward.outposts
         self._local_workers: dict[str, Worker] = {}
         self._next_local_look = 0.0
         for attempt in snapshot.attempts:
             self.dispatch.restore(attempt, now, ticks)
+        self.guests.restore(now, ticks)
         for cluster in self.queue.clusters.values():
             self._steward.take_on(cluster, now)
         for run in [run for run in self.dispatch.runs.values() if run.attempt.outcome]:
@@ -74,8 +79,11 @@ class Pool:
     def _read_config(self, config: Config) -> None:
         self._steward.interval = config.number("PERIODIC_EXPR_INTERVAL")
         self.queue.mailroom.most_an_hour = config.integer("MAIL_MAX_PER_HOUR")
+        self.guests.lobby.runs_as_owner = config.boolean("FLOCK_RUN_AS_OWNER")
 
-    def _withdraw(self, job: Job) -> None:
+    def _withdraw(self, job: Job, taken_by: str = "") -> None:
+        if self.outposts:
+            self.outposts.withdraw(job, taken_by)
         if job.cluster.takes_slots:
             self.scheduler.job_withdrawn(job)
         else:
@@ -106,11 +114,13 @@ class Pool:
         listed, ordered = set(attempts), dispatch.leases.held_by(holder)
         for id in ordered:
             if id in listed:
-                dispatch.remind(dispatch.runs[id].attempt)
+                dispatch.orders += reminders(dispatch.runs[id].attempt)
             else:
                 self._lose(dispatch.runs[id], f"{worker.name} came back without the job.", now)
-        for id in sorted(listed.difference(ordered)):
+        for id in sorted(listed.difference(ordered, self.guests.stays.worker_joined(worker, listed, now, ticks))):
             dispatch.orders.append(StopOrder(worker.name, id, "kill", "This attempt no longer counts.", 0))
+        if worker.is_outpost:
+            return
         if worker.access_point:
             self._local_workers[worker.access_point] = worker
             dispatch.local.may_start = True
@@ -129,6 +139,9 @@ class Pool:
 
     def worker_closing(self, name: str, now: float) -> None:
         """It takes no more jobs, but may still report."""
+        if self.dispatch.workers[name].is_outpost:
+            self.outposts.leave(name)
+            return
         self._local_workers.pop(self.dispatch.workers[name].access_point, None)
         if name in self.scheduler.machines:
             self._note_machine(name, False, now)
@@ -147,25 +160,53 @@ class Pool:
     def _lose(self, run: Run, reason: str, now: float) -> None:
         self.reports.end(run, Outcome("lost", now, reason=reason, code=codes.RECONNECT_FAILED), now)
 
-    def _expire(self, run: Run, now: float) -> None:
-        attempt, worker = run.attempt, self.dispatch.workers.get(run.attempt.worker)
+    def _expire(self, attempt: Attempt, now: float) -> str:
+        """Returns why the attempt is lost."""
+        worker = self.dispatch.workers.get(attempt.worker)
         if worker and worker.instance == attempt.instance:
             self.worker_closing(worker.name, now)
             self.dispatch.orders += [
                 StopOrder(worker.name, attempt.id, "kill", "Its lease has ended.", 0),
                 HangUpOrder(worker.name),
             ]
-        self._lose(run, f"Nothing was heard from {attempt.worker} for the lease of {attempt.lease:.0f} s.", now)
+        return f"Nothing was heard from {attempt.worker} for the lease of {attempt.lease:.0f} s."
+
+    def send_away(
+        self,
+        job: Job,
+        outpost: str,
+        place: str,
+        away: Away,
+        slot: WireAd,
+        given: Claim | None,
+        now: float,
+        ticks: float,
+    ) -> None:
+        """An outpost takes a job that is on offer to it."""
+        self._withdraw(job, outpost)
+        run = self.dispatch.start(job, self.dispatch.workers[outpost], None, now, ticks, away)
+        run.attempt.slot_name, run.attempt.claim = place, given
+        if slot:
+            ad, rules = ClassAd.from_wire(slot), self.access_points[job.cluster.access_point].rules
+            away.learnt |= match_macros.remembered(job, ad, rules, now)
+            if match_macros.has_macros(job):
+                self._expand_macros(run, ad, now)
 
     def settle(self, now: float, ticks: float) -> None:
         """Do a slice of all the work that is due."""
         for id in self.dispatch.leases.expired(ticks):
-            self._expire(self.dispatch.runs[id], now)
+            run = self.dispatch.runs[id]
+            self._lose(run, self._expire(run.attempt, now), now)
+        for id in self.guests.stays.leases.expired(ticks):
+            stay = self.guests.stays[id]
+            self.guests.stays.lose(stay, self._expire(stay.attempt, now), now)
+        self.guests.tend(now, ticks)
         self.reports.settle_doubts(now)
         self._steward.tend(now)
         self.errands.run(now)
         self._start_local_jobs(now, ticks)
         self._carry_out_decisions(now, ticks)
+        self.outposts.tend(now)
 
     def _start_local_jobs(self, now: float, ticks: float) -> None:
         local = self.dispatch.local
@@ -179,8 +220,14 @@ class Pool:
         dispatch = self.dispatch
         started = []
         for decision in self.scheduler.decide(now):
-            if isinstance(decision, Match):
+            if isinstance(decision, Match) and decision.job.cluster.is_guest:
+                self.guests.lobby.matched(decision, now, ticks)
+            elif isinstance(decision, Match):
+                if self.outposts:
+                    self.outposts.withdraw(decision.job)
                 started.append(dispatch.start(decision.job, dispatch.workers[decision.machine], decision, now, ticks))
+            elif isinstance(decision, Preemption) and decision.match.job.cluster.is_guest:
+                self.guests.preempt(decision.match, decision.reason, decision.code, now)
             elif isinstance(decision, Preemption):
                 for run in dispatch.gang(decision.match.job):
                     dispatch.stop(run.attempt, "retire", decision.reason, decision.code)
@@ -189,17 +236,19 @@ class Pool:
                     dispatch.stop(run.attempt, "recall", "Another job is to have the slot.")
         for run in started:
             if match_macros.has_macros(run.job):
-                self._expand_macros(run, now)
+                self._expand_macros(run, dispatch.slot_ad(run, now), now)
 
-    def _expand_macros(self, run: Run, now: float) -> None:
-        slot = self.dispatch.slot_ad(run, now)
+    def _expand_macros(self, run: Run, slot: ClassAd | None, now: float) -> None:
         try:
             run.attempt.expanded = {} if slot is None else match_macros.expand(run.job.ad, slot, now)
         except KunturError as error:
+            if run.attempt.away:  # It took the job, and would wait for a start.
+                self.dispatch.orders.append(RetractOrder(run.attempt.worker, run.attempt.cluster, run.attempt.proc))
             self.reports.end(run, Outcome("failed", now, reason=str(error)), now)
 
     def take_effects(self) -> tuple[Changes, list[Order]]:
-        orders = self.dispatch.take_orders()
+        # An offer's retraction comes before the job is offered or started anew.
+        orders = self.outposts.take_orders() + self.guests.take_orders() + self.dispatch.take_orders()
         changes = self.queue.take_changes()
         for kind, records in self._records.items():
             changes.records |= {(kind, key): value for key, value in records.unstored.items()}
@@ -214,6 +263,7 @@ class Pool:
             self._black_holes.next_wake(now),
             math.inf if scheduler is None else scheduler,
             (now if local.may_start else self._next_local_look) if local.has_waiting else math.inf,
-            now + self.dispatch.leases.next_check - ticks,
+            now + min(self.dispatch.leases.next_check, self.guests.next_ticks) - ticks,
+            self.outposts.next_wake,
         )
         return max(0.0, min(wakes) - now)

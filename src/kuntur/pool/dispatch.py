@@ -1,23 +1,19 @@
 """The live attempts: ordering them, stopping them and letting them go."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import get_args
 
 from kuntur.classad import ClassAd
 from kuntur.pool.access_points import AccessPoints
-from kuntur.pool.leases import Leases
+from kuntur.pool.leases import Leases, sound_lease
 from kuntur.pool.local import LocalJobs
-from kuntur.pool.orders import Order, PauseOrder, StartOrder, StopOrder
+from kuntur.pool.orders import Order, PauseOrder, StartOrder, reminders
 from kuntur.queue import runs
-from kuntur.queue.job import PARALLEL_UNIVERSE, RUNNING, Attempt, Job
+from kuntur.queue.job import PARALLEL_UNIVERSE, RUNNING, Attempt, Away, Job
 from kuntur.queue.state import Queue
 from kuntur.scheduler import Match, Scheduler
-from kuntur.slots.outcome import StopMode
-
-_DEFAULT_LEASE = 2400
-_SHORTEST_LEASE, _LONGEST_LEASE = 5, 365 * 86400
-_HARSHNESS = {None: -1} | {mode: rank for rank, mode in enumerate(get_args(StopMode))}
+from kuntur.slots.outcome import StopMode, is_harsher
 
 
 @dataclass(slots=True)
@@ -28,6 +24,7 @@ class Worker:
     instance: str
     address: str
     access_point: str
+    is_outpost: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -55,17 +52,19 @@ class Dispatch:
     def restore(self, attempt: Attempt, now: float, ticks: float) -> None:
         """Take up a stored attempt. Its whole lease starts again, as renewals are not stored."""
         job = self._queue.clusters[attempt.cluster].jobs[attempt.proc]
-        match = Match(job, attempt.worker, attempt.claim, attempt.node) if attempt.claim else None
+        claim = None if attempt.away else attempt.claim
+        match = Match(job, attempt.worker, claim, attempt.node) if claim else None
         self._track(Run(attempt, job, match), ticks)
         if match and attempt.outcome is None:
             self._scheduler.adopt(match, bool(attempt.began_at), now)
 
-    def start(self, job: Job, worker: Worker, match: Match | None, now: float, ticks: float) -> Run:
-        wanted = job.ad.integer("JobLeaseDuration", now=now) or _DEFAULT_LEASE
-        lease = max(_SHORTEST_LEASE, min(_LONGEST_LEASE, wanted))
+    def start(
+        self, job: Job, worker: Worker, match: Match | None, now: float, ticks: float, away: Away | None = None
+    ) -> Run:
+        lease = 0 if away and not away.is_leased else sound_lease(job.ad.integer("JobLeaseDuration", now=now))
         serial, ticket = self._queue.take_serial(), self._new_ticket()
         attempt = Attempt(serial, job.cluster.id, job.proc, worker.name, worker.instance, lease, ticket, now)
-        attempt.slot_name = worker.access_point
+        attempt.slot_name, attempt.away = worker.access_point, away
         if match:
             attempt.claim, attempt.node = match.claim, match.node
             attempt.slot_name = self._scheduler.machines[match.machine].slot_name(match.claim)
@@ -82,8 +81,8 @@ class Dispatch:
         job.attempts += (attempt,)
         job.cluster.attempts[attempt.id] = attempt
         if attempt.outcome is None:
-            self.leases.grant((attempt.worker, attempt.instance), attempt.id, attempt.lease, ticks)
-            if run.match is None:
+            self.leases.grant((attempt.worker, attempt.instance), attempt.id, attempt.lease or math.inf, ticks)
+            if run.match is None and attempt.away is None:
                 self.local.count(job, 1)
 
     def store(self, attempt: Attempt) -> None:
@@ -103,24 +102,15 @@ class Dispatch:
         return machine.claim_ad(run.match.claim, now)
 
     def stop(self, attempt: Attempt, mode: StopMode, reason: str, code: int = 0) -> None:
-        if attempt.outcome is None and _HARSHNESS[mode] > _HARSHNESS[attempt.stop_mode]:
+        if attempt.outcome is None and is_harsher(mode, attempt.stop_mode):
             attempt.stop_mode, attempt.stop_reason, attempt.stop_code = mode, reason, code
             self.store(attempt)
-            self.remind(attempt)
+            self.orders += reminders(attempt)
 
     def pause(self, attempt: Attempt, is_paused: bool) -> None:
         attempt.is_paused = is_paused
         self.store(attempt)
         self.orders.append(PauseOrder(attempt.worker, attempt.id, is_paused))
-
-    def remind(self, attempt: Attempt) -> None:
-        """Send, or send again, what has been asked of the attempt."""
-        if attempt.stop_mode:
-            self.orders.append(
-                StopOrder(attempt.worker, attempt.id, attempt.stop_mode, attempt.stop_reason, attempt.stop_code)
-            )
-        elif attempt.is_paused:
-            self.orders.append(PauseOrder(attempt.worker, attempt.id, True))
 
     def free(self, run: Run, now: float, declined: str = "") -> None:
         """Give back the lease and the slot of an attempt that is over."""
@@ -128,7 +118,7 @@ class Dispatch:
         self.leases.end((attempt.worker, attempt.instance), attempt.id)
         if run.match:
             self._scheduler.ended(run.match, now, declined)
-        else:
+        elif attempt.away is None:
             self.local.count(run.job, -1)
 
     def drop(self, run: Run) -> None:

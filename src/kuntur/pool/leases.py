@@ -7,11 +7,19 @@ renewal that was granted. The manager counts from when it granted that renewal, 
 import math
 from dataclasses import dataclass, field
 
+RENEWALS_A_LEASE = 5
+
+_DEFAULT_LEASE = 2400
+_SHORTEST_LEASE, _LONGEST_LEASE = 5, 365 * 86400
 _MARGIN_SECONDS = 2.0
 _CLOCK_DRIFT = 1.001
 
 Holder = tuple[str, str]
 """A worker's name and instance."""
+
+
+def sound_lease(wanted: float) -> float:
+    return max(_SHORTEST_LEASE, min(_LONGEST_LEASE, wanted or _DEFAULT_LEASE))
 
 
 @dataclass(slots=True)

@@ -14,6 +14,8 @@ class StartOrder(NamedTuple):
     own: WireAd
     files_at: str
     nodes: int
+    origin: tuple[int, str] | None = None
+    """For a guest: the attempt's id at home, and the authority of its access point."""
 
 
 class StopOrder(NamedTuple):
@@ -43,4 +45,28 @@ class HangUpOrder(NamedTuple):
     worker: str
 
 
-Order = StartOrder | StopOrder | PauseOrder | ForgetOrder | HangUpOrder
+class OfferOrder(NamedTuple):
+    worker: str
+    cluster: int
+    proc: int
+    owner: str
+    outlets: list[str]
+    shared: bytes
+    own: WireAd
+    serial: int
+
+
+class RetractOrder(NamedTuple):
+    worker: str
+    cluster: int
+    proc: int
+
+
+Order = StartOrder | StopOrder | PauseOrder | ForgetOrder | HangUpOrder | OfferOrder | RetractOrder
+
+
+def reminders(attempt: Attempt) -> list[Order]:
+    """What has been asked of the attempt."""
+    if attempt.stop_mode:
+        return [StopOrder(attempt.worker, attempt.id, attempt.stop_mode, attempt.stop_reason, attempt.stop_code)]
+    return [PauseOrder(attempt.worker, attempt.id, True)] if attempt.is_paused else []

@@ -8,7 +8,7 @@ from kuntur.pool.accounting import account_for
 from kuntur.pool.black_holes import BlackHoles
 from kuntur.pool.dispatch import Dispatch, Run
 from kuntur.pool.orders import ForgetOrder
-from kuntur.queue import endings, runs, steering
+from kuntur.queue import endings, runs, steering, timeline
 from kuntur.queue.job import ACTIVE, IDLE, PARALLEL_UNIVERSE, REMOVED, RUNNING, SUSPENDED, Job
 from kuntur.queue.state import Queue
 from kuntur.scheduler import Scheduler
@@ -67,7 +67,18 @@ class Reports:
         if run.match and (slot := self._dispatch.slot_ad(run, now)) is not None:
             rules = self._access_points[run.job.cluster.access_point].rules
             learnt |= run.match.attributes | match_macros.remembered(run.job, slot, rules, now)
-        return learnt
+        return learnt | run.attempt.away.learnt if run.attempt.away else learnt
+
+    def placed(self, worker: str, attempt: int, attributes: WireAd, now: float) -> None:
+        run = self._live(worker, attempt)
+        if run is None or (away := run.attempt.away) is None:
+            return
+        ad = runs.measure(self._queue, run.job, attributes)
+        if "GridJobId" in attributes and not away.is_logged:
+            away.is_logged = True
+            self._dispatch.store(run.attempt)
+            fields: WireAd = {name: ad.string(name) for name in ("GridResource", "GridJobId")}
+            self._queue.log(run.job, event.GRID_SUBMIT, now, fields)
 
     def executing(self, worker: str, attempt: int, at: float, scratch: str, now: float) -> None:
         if run := self._live(worker, attempt):
@@ -83,7 +94,8 @@ class Reports:
         self._dispatch.store(attempt)
         if attempt.is_void:
             return
-        place: WireAd = {"ExecuteHost": f"<{self._dispatch.workers[attempt.worker].address}>"}
+        address = attempt.away.address if attempt.away else self._dispatch.workers[attempt.worker].address
+        place: WireAd = {"ExecuteHost": f"<{address}>" if address else attempt.slot_name}
         if attempt.claim:
             place |= {"SlotName": attempt.slot_name, "CondorScratchDir": scratch, **attempt.claim.resources}
         if job.cluster.universe == PARALLEL_UNIVERSE:
@@ -176,5 +188,7 @@ class Reports:
                 steering.log_abort(queue, job, now)
         elif outcome.kind == "failed":
             steering.hold(queue, job, outcome.reason, outcome.code, outcome.subcode, now)
+        elif job.attempts[0].away and outcome.reason:
+            timeline.note(queue.edit(job), now, f"It did not start at {job.attempts[0].slot_name}: {outcome.reason}")
         else:
             queue.reconsider(job)

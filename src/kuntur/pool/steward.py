@@ -13,6 +13,7 @@ from kuntur.classad.meter import METER, SLICE_STEPS
 from kuntur.pool.access_points import AccessPoints
 from kuntur.pool.actions import Actions
 from kuntur.pool.dispatch import Dispatch
+from kuntur.pool.outposts import Outposts
 from kuntur.pool.windows import Windows
 from kuntur.queue.job import COMPLETED, IDLE, REMOVED, Cluster, Job
 from kuntur.queue.policy import Verdict
@@ -43,6 +44,7 @@ class Steward:
         self._next_sweep = 0.0
         self.interval = 1.0
         self.windows = Windows()
+        self.outposts = Outposts(queue, self.windows)
 
     def take_on(self, cluster: Cluster, now: float) -> None:
         """A cluster has been queued, or loaded from the store."""
@@ -59,11 +61,13 @@ class Steward:
             self._sweep += [job for job in jobs if not job.is_pristine]
 
     def _offer(self, cluster: Cluster, jobs: list[Job], now: float) -> None:
-        if not cluster.takes_slots:
+        if jobs and self.outposts:
+            self.outposts.add(cluster, jobs)
+        if jobs and cluster.takes_slots:
+            self._scheduler.jobs_idle(jobs, now)
+        elif not cluster.may_travel:
             for job in jobs:
                 self._dispatch.local.add(job)
-        elif jobs:
-            self._scheduler.jobs_idle(jobs, now)
 
     def tend(self, now: float) -> None:
         self._sweep_slice(now)

@@ -43,6 +43,7 @@ class Offer(Message):
     """Those whose constraint it meets, in their order."""
     shared: bytes
     own: WireAd
+    serial: int = 0
 
 
 class Retract(Message):
@@ -62,6 +63,8 @@ class Take(Message):
     resources: dict[str, int | float] = {}
     address: str = ""
     """Of the machine, for the execute event."""
+    serial: int = 0
+    """That of the offer, so that a job which was edited and offered again meanwhile is not taken for its old ad."""
 
 
 class Placed(Report):

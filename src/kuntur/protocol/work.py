@@ -53,6 +53,17 @@ class Renew(Message):
 
 class Renewed(Message):
     asked_at: float
+    spent: dict[int, float] = {}
+    """For each guest, how many seconds of its lease had passed at home. They are not renewed."""
+
+
+class Origin(msgspec.Struct):
+    """Where a guest from another pool comes from."""
+
+    attempt: int
+    """Its id there, by which its access point knows it."""
+    authority: str
+    """The certificates by which that access point is checked: DER, in base64."""
 
 
 class Start(Message):
@@ -64,8 +75,9 @@ class Start(Message):
     """The cluster's ad: a WireAd in JSON, the same bytes for all its jobs. Empty if it is the last Start's."""
     own: WireAd
     claim: Claim | None
-    """None for a local or scheduler universe job."""
+    """None for a local or scheduler universe job, and for an outpost."""
     lease: float
+    """0 for an attempt that has none."""
     ticket: str
     """Shown to the access point, it opens this job's files for as long as this attempt counts."""
     files_at: str
@@ -73,6 +85,7 @@ class Start(Message):
     node: int = 0
     nodes: int = 0
     """How many nodes a parallel job has; 0 for any other."""
+    origin: Origin | None = None
 
 
 class Stop(Message):

@@ -15,7 +15,7 @@ IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING_OUTPUT, SUSPENDED = range(
 STATUS_COUNT = 8
 ACTIVE = (RUNNING, TRANSFERRING_OUTPUT, SUSPENDED)
 
-VANILLA_UNIVERSE, SCHEDULER_UNIVERSE, PARALLEL_UNIVERSE, LOCAL_UNIVERSE = 5, 7, 11, 12
+VANILLA_UNIVERSE, SCHEDULER_UNIVERSE, GRID_UNIVERSE, PARALLEL_UNIVERSE, LOCAL_UNIVERSE = 5, 7, 9, 11, 12
 UNIVERSES = {"vanilla": 5, "scheduler": 7, "grid": 9, "java": 10, "parallel": 11, "local": 12, "vm": 13}
 NODE_MARK = "#pArAlLeLnOdE#"
 """What $(Node) is in a parallel job's ad."""
@@ -32,6 +32,9 @@ def priority_of(ad: ClassAd, now: float) -> int:
 
 class Cluster:
     """The jobs of one submission, and the ad that they share. That ad never changes."""
+
+    is_guest = False
+    """It is one job of another pool, and is not in this queue."""
 
     def __init__(self, id: int, owner: str, access_point: str, shared: bytes) -> None:
         self.id = id
@@ -57,7 +60,11 @@ class Cluster:
 
     @property
     def takes_slots(self) -> bool:
-        return self.universe not in (SCHEDULER_UNIVERSE, LOCAL_UNIVERSE)
+        return self.universe not in (SCHEDULER_UNIVERSE, LOCAL_UNIVERSE, GRID_UNIVERSE)
+
+    @property
+    def may_travel(self) -> bool:
+        return self.universe in (VANILLA_UNIVERSE, GRID_UNIVERSE)
 
     def global_id(self, proc: int) -> str:
         return f"{self.access_point}#{self.id}.{proc}#{self._submitted_at}"
@@ -117,6 +124,17 @@ class Job:
         return f"<Job {self.id}, status {self.status}>"
 
 
+class Away(msgspec.Struct, omit_defaults=True):
+    """What is particular to an attempt in another system."""
+
+    is_leased: bool
+    address: str = ""
+    learnt: WireAd = {}
+    """For the job's ad, when it begins."""
+    is_logged: bool = False
+    """Its grid submit event is."""
+
+
 class Attempt(msgspec.Struct, omit_defaults=True, eq=False):
     """One start order, for one node of a job. It is stored as it stands here."""
 
@@ -144,3 +162,5 @@ class Attempt(msgspec.Struct, omit_defaults=True, eq=False):
     """What a user asked for; the job's status says whether it is so."""
     expanded: WireAd = {}
     """The job's attributes that had `$$(...)` in them, filled in from this slot."""
+    away: Away | None = None
+    """With it, a claim only says what the other system gave."""

@@ -110,7 +110,7 @@ class Scheduler:
             return
         has_run = booking.matches[0] is match and booking.began_at is not None and not declined
         if shape := booking.shape:
-            if has_run:
+            if has_run and not match.job.cluster.is_guest:  # A guest starts only by leave of its home: no standby.
                 shape.is_short = now - (booking.began_at or 0) < SHORT_SECONDS
             elif declined and (berth := state.inventory.find(match.machine, match.claim)):
                 state.refusals.note(shape, berth, declined, now)

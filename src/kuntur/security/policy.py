@@ -13,6 +13,8 @@ from kuntur.security.rules import Party, Place, Rule
 
 ADVERTISING = ("ADVERTISE_MASTER", "ADVERTISE_SCHEDD", "ADVERTISE_STARTD")
 LEVELS = ("READ", "WRITE", "ADMINISTRATOR", "CONFIG", "DAEMON", *ADVERTISING)
+FLOCKING = "FLOCK"
+"""Sending guests from another pool. FLOCK_FROM is its ALLOW rule, and it implies no other permission."""
 
 # Whoever is allowed one of these is allowed the key too.
 _IMPLIED_BY = {
@@ -24,9 +26,16 @@ _CARRIED = {
     "access": {"READ", "DAEMON", "ADVERTISE_MASTER", "ADVERTISE_SCHEDD"},
     "user": {"READ", "WRITE"},
     "administrator": {"READ", "WRITE", "ADMINISTRATOR", "CONFIG"},
-    "": set(LEVELS) - {"ADVERTISE_SCHEDD"},
+    "flock": {FLOCKING},
+    "": {*LEVELS, FLOCKING} - {"ADVERTISE_SCHEDD"},
 }
-_KIND_FOR = {"WRITE": "user", "ADMINISTRATOR": "administrator", "CONFIG": "administrator", "ADVERTISE_SCHEDD": "access"}
+_KIND_FOR = {
+    "WRITE": "user",
+    "ADMINISTRATOR": "administrator",
+    "CONFIG": "administrator",
+    "ADVERTISE_SCHEDD": "access",
+    FLOCKING: "flock",
+}
 _DAEMONS_BY_DEFAULT = [Rule("condor@*"), Rule("condor_pool@*")]
 
 
@@ -40,6 +49,7 @@ class Policy:
     def __init__(self, config: Config, revoked: Collection[str] = ()) -> None:
         self.allow = {level: _rules(config, "ALLOW", level) for level in LEVELS}
         self.deny = {level: _rules(config, "DENY", level) for level in LEVELS}
+        self.allow[FLOCKING], self.deny[FLOCKING] = _entries(config, "FLOCK_FROM"), self.deny["WRITE"]
         every = [rule for lists in (self.allow, self.deny) for _, rules in lists.values() for rule in rules]
         self.host_names = frozenset(rule.host for rule in every if rule.is_by_name)
         """If there are any, a party's place needs its names."""
@@ -145,12 +155,15 @@ def _rules(config: Config, verb: str, level: str) -> tuple[str, list[Rule]]:
     """The knob that speaks for `level`, and its entries."""
     general = f"{verb}_{level}"
     particular = f"{general}_{config.subsystem}"
-    knob = particular if config.is_set(particular) else general
+    knob, rules = _entries(config, particular if config.is_set(particular) else general)
+    return _rules(config, verb, "DAEMON") if not rules and level in ADVERTISING else (knob, rules)
+
+
+def _entries(config: Config, knob: str) -> tuple[str, list[Rule]]:
     try:
-        rules = [Rule(word) for word in config.words(knob)] if config.is_set(knob) else []
+        return knob, [Rule(word) for word in config.words(knob)] if config.is_set(knob) else []
     except InputError:
         raise
     except KunturError as error:
         remedy = "Write entries such as alice@example.org, *.example.org, 10.0.0.0/8 or condor@*/10.0.*."
         raise config.mistake(knob, f"In {knob}, {error}.", remedy) from None
-    return _rules(config, verb, "DAEMON") if not rules and level in ADVERTISING else (knob, rules)

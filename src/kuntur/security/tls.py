@@ -32,8 +32,13 @@ def present(context: ssl.SSLContext, pem: str) -> None:
 
 
 def trust_pool(context: ssl.SSLContext, claims: Claims) -> None:
+    trust(context, claims.authority)
+
+
+def trust(context: ssl.SSLContext, authority: str) -> None:
+    """`authority` is DER, in base64."""
     try:
-        context.load_verify_locations(cadata=base64.b64decode(claims.authority))
+        context.load_verify_locations(cadata=base64.b64decode(authority))
     except (ValueError, ssl.SSLError):
         raise KunturError("The certificate authority in this token is damaged. Copy the token again.") from None
 

@@ -1,6 +1,6 @@
 """How an attempt is told to stop, and how it ended."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
@@ -14,6 +14,13 @@ StopMode = Literal[
     "remove",  # Likewise, with its RemoveKillSig if it has one.
     "kill",  # SIGKILL now.
 ]
+
+_HARSHNESS = {None: -1} | {mode: rank for rank, mode in enumerate(get_args(StopMode))}
+
+
+def is_harsher(mode: StopMode, than: StopMode | None) -> bool:
+    return _HARSHNESS[mode] > _HARSHNESS[than]
+
 
 OutcomeKind = Literal[
     "exited",  # It ended by itself, and its output is in place.

@@ -80,7 +80,7 @@ class Courier:
         """Fill the sandbox, and return the manifest that `send_outputs` needs."""
         if not plan.has_inputs:
             return b""
-        origin = f"{plan.start.files_at} {plan.job_ad.string('User') or plan.job_ad.string('Owner')}"
+        origin = f"{' '.join(plan.access_point).strip()} {plan.job_ad.string('User') or plan.job_ad.string('Owner')}"
         task = tasks.FetchInputs(os.fsencode(plan.scratch), plan.files, self._site, origin)
         moved = await self._insist(plan, task, INPUT_ERROR)
         self._check(moved, INPUT_ERROR)
@@ -116,17 +116,17 @@ class Courier:
     async def open_channel(self, plan: Plan, secret: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         """A stream to the user who asked for it. Raises ConnectionError if the access point cannot be reached."""
         try:
-            line = await self._dock.dial(plan.start.files_at)
-            await line.send(wire.OPEN, wire.encode(Exchange(PROTOCOL_VERSION, "channel", plan.start.attempt, secret)))
+            line = await self._dock.dial(*plan.access_point)
+            await line.send(wire.OPEN, wire.encode(Exchange(PROTOCOL_VERSION, "channel", plan.attempt_there, secret)))
         except Severed as error:
             raise ConnectionError(f"The access point at {plan.start.files_at} cannot be reached: {error}.") from None
         return line.reader, line.writer
 
     async def relay(self, plan: Plan, purpose: Purpose, local: Line) -> None:
         """One exchange between `local`, which speaks first, and the access point. Raises Severed or Refusal."""
-        start = plan.start
-        async with self._dock.line(start.files_at) as remote:
-            await remote.send(wire.OPEN, wire.encode(Exchange(PROTOCOL_VERSION, purpose, start.attempt, start.ticket)))
+        opening = Exchange(PROTOCOL_VERSION, purpose, plan.attempt_there, plan.start.ticket)
+        async with self._dock.line(*plan.access_point) as remote:
+            await remote.send(wire.OPEN, wire.encode(opening))
             await _relay_exchange(local, remote)
 
     async def serve_tail(self, plan: Plan, dial: DialChannel) -> None:

@@ -35,6 +35,15 @@ class Plan:
         self.streamed: dict[bytes, int] = {}
         """How much of each stream the access point has."""
 
+    @property
+    def access_point(self) -> tuple[str, str]:
+        """Its address and, for a guest, its pool's authority."""
+        return self.start.files_at, self.start.origin.authority if self.start.origin else ""
+
+    @property
+    def attempt_there(self) -> int:
+        return self.start.origin.attempt if self.start.origin else self.start.attempt
+
     def occasion_of_exit(self, exit_code: int | None) -> Occasion:
         """What to send for a job that has ended by itself; `exit_code` is None after a signal."""
         if self.job_ad.string("WhenToTransferOutput").upper() != "ON_SUCCESS":

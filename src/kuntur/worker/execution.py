@@ -74,6 +74,8 @@ class Execution:
         self.confinement = Confinement(0, [], "", may_mount=False)
         self.link: Link | None = None
         self.renewed_at = 0.0
+        self.spent: dict[int, float] = {}
+        """What the last renewal said of the guests' leases."""
         self.starts: dict[int, Start] = {}
         self.placements: dict[int, Placement] = {}
         self.scratch_prefix = "local_" if is_local else "dir_"
@@ -103,8 +105,13 @@ class Execution:
 
     def keep(self, run: Run) -> None:
         order = self.placements[run.id].order
-        self._keeper.send("keep", run.id, _encode(order), order.start.lease, self.renewed_at)
+        self._hand_to_keeper(order)
         self.save(run)
+
+    def _hand_to_keeper(self, order: Order) -> None:
+        start = order.start
+        spent = self.spent.get(start.attempt, start.lease) if start.origin else 0.0
+        self._keeper.send("keep", start.attempt, _encode(order), start.lease, self.renewed_at - spent)
 
     def prepare(self, run: Run) -> bool:
         start, settings, claim = self.starts[run.id], self.settings, run.claim
@@ -134,7 +141,7 @@ class Execution:
             self.sandboxes.remove(scratch)
             raise CannotRun(f"{slot.string('Name')} cannot make {scratch}: {error.strerror}.") from None
         self._place(run, order, plan).slot = None if plan.has_inputs else slot
-        self._keeper.send("keep", run.id, _encode(order), start.lease, self.renewed_at)
+        self._hand_to_keeper(order)
         return plan.has_inputs
 
     def save(self, run: Run) -> None:

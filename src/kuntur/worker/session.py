@@ -92,9 +92,9 @@ class Session:
                         node.stop(attempt, Eviction(mode, reason, code), now)
                     case work.Pause(attempt, is_paused):
                         node.pause(attempt, is_paused, now)
-                    case work.Renewed(asked_at):
-                        self._execution.renewed_at, self._is_asking = asked_at, False
-                        self._worker.keeper.send("renew", asked_at)
+                    case work.Renewed(asked_at, spent):
+                        self._execution.renewed_at, self._execution.spent, self._is_asking = asked_at, spent, False
+                        self._worker.keeper.send("renew", asked_at, spent)
                         node.covered(now)
                     case work.DialChannel():
                         self._dial(message)
@@ -104,7 +104,8 @@ class Session:
         if self._execution.starts.setdefault(start.attempt, start) is not start:
             return
         # The order may have been long on its way, so its lease counts from the last renewal, not from its arrival.
-        is_covered = _boot_time() - self._execution.renewed_at < start.lease / 2
+        # Only a renewal says how much of a guest's is left.
+        is_covered = _boot_time() - self._execution.renewed_at < start.lease / 2 and not start.origin
         if start.lease / _RENEWALS_A_LEASE < self._renewal_period or not (is_covered or self._is_asking):
             self._renew()
         self._node.offer(Run(start.attempt, job_ad(start), start.claim), is_covered, now)

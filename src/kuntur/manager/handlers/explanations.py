@@ -1,26 +1,25 @@
 """`kuntur why`."""
 
-import asyncio
 import re
 import time
+from functools import partial
 from itertools import islice
 
 from kuntur.classad import ClassAd
 from kuntur.manager.handlers.history import query_history
+from kuntur.manager.inquiries import inquire
 from kuntur.manager.manager import Manager, handles
+from kuntur.manager.outpost_links import prospects_elsewhere
 from kuntur.protocol.jobs import WHOLE_CLUSTER, AdPage, QueryHistory, Selection
 from kuntur.protocol.message import Caller, Refusal
 from kuntur.protocol.sharing import ExplainJob, ExplainMachine, Explanation
 from kuntur.queue import timeline
-from kuntur.queue.job import HELD, IDLE, PARALLEL_UNIVERSE, SCHEDULER_UNIVERSE, Job
-from kuntur.scheduler.budget import Budget
-from kuntur.scheduler.why.answer import Answer, Inquiry, counted, span
+from kuntur.queue.job import GRID_UNIVERSE, HELD, IDLE, PARALLEL_UNIVERSE, SCHEDULER_UNIVERSE, Job
+from kuntur.scheduler.why.answer import Answer, counted, span
 from kuntur.scheduler.why.idle import why_idle
 from kuntur.scheduler.why.machine import slots_named, why_empty
 from kuntur.scheduler.why.story import STATUS_NAMES, what_befell
 
-_SLICE_UNITS = 3000
-_MOST_UNITS = 20_000_000
 _JOBS_SEARCHED = 10_000
 
 
@@ -32,6 +31,7 @@ async def explain_job(manager: Manager, caller: Caller, request: ExplainJob) -> 
     id = f"{request.cluster}.{ad.integer('ProcId')}"
     if job and status == IDLE:
         answer = await _why_idle(manager, job)
+        answer.lines += await prospects_elsewhere(manager, job)
     else:
         answer = what_befell(ClassAd({"JobStatus": status}, ad), id)
         if job and (unheard := [each for each in job.attempts if each.worker not in manager.pool.dispatch.workers]):
@@ -39,7 +39,11 @@ async def explain_job(manager: Manager, caller: Caller, request: ExplainJob) -> 
             answer.lines.insert(1, f"{unheard[0].worker} is not connected, so nothing is known of the job for now.")
             answer.remedy = (
                 f"Wait: if it is not back within the lease of {span(unheard[0].lease)}, the run is given up."
+                if unheard[0].lease
+                else "Wait: the run counts until the other system confirms its end."
             )
+        elif job and job.attempts and job.attempts[0].away:
+            answer.lines += await prospects_elsewhere(manager, job)
     return _explanation(f"Job {id}", STATUS_NAMES[status], answer, timeline.entries(ad))
 
 
@@ -62,12 +66,17 @@ async def _from_history(manager: Manager, caller: Caller, request: ExplainJob) -
 
 
 async def _why_idle(manager: Manager, job: Job) -> Answer:
+    if job.attempts and job.attempts[0].away:
+        return Answer("sent", [f"It has been sent to {job.attempts[0].slot_name}, and has not started there yet."])
     if job.attempts:
         line = f"It has been sent to {job.attempts[0].slot_name}, and starts as soon as the worker is ready."
         return Answer("sent", [line])
     if job in manager.pool.windows:
         line = "Its cluster's max_materialize or max_idle keeps it back until earlier jobs have started or ended."
         return Answer("window", [line], "Wait, or leave those out of the submit file: a long queue costs little.")
+    if job.cluster.universe == GRID_UNIVERSE:
+        line = f"It takes no slot here, and waits for the router on {job.cluster.access_point} to send it on."
+        return Answer("router", [line], "Run 'kuntur status' there, and read its log.")
     if not job.cluster.takes_slots:
         kind = "SCHEDULER" if job.cluster.universe == SCHEDULER_UNIVERSE else "LOCAL"
         line = f"It takes no slot, and runs on {job.cluster.access_point} once that is up and lets it."
@@ -75,8 +84,7 @@ async def _why_idle(manager: Manager, job: Job) -> Answer:
     if job.cluster.universe == PARALLEL_UNIVERSE and any(each.status != IDLE for each in job.cluster.jobs.values()):
         line = "The jobs of a parallel cluster start together, and not all of them are idle."
         return Answer("fellows", [line], f"Run condor_release {job.cluster.id}.")
-    budget = Budget(_SLICE_UNITS)
-    return await _patiently(why_idle(manager.pool.scheduler.state, job, budget, time.time()), budget)
+    return await inquire(partial(why_idle, manager.pool.scheduler.state, job))
 
 
 @handles(ExplainMachine)
@@ -85,8 +93,7 @@ async def explain_machine(manager: Manager, caller: Caller, request: ExplainMach
     berths = slots_named(state, request.name)
     if not berths:
         return _explanation(request.name, "not connected", await _why_absent(manager, request.name), [])
-    budget = Budget(_SLICE_UNITS)
-    answer = await _patiently(why_empty(state, berths, budget, time.time()), budget)
+    answer = await inquire(partial(why_empty, state, berths))
     used = "full" if answer.cause == "full" else "partly in use" if answer.facts["jobs"] else "empty"
     return _explanation(request.name, used, answer, [])
 
@@ -108,22 +115,6 @@ async def _why_absent(manager: Manager, name: str) -> Answer:
         lines.append(f"It still has the lease of {counted(jobs, 'job')}.")
     remedy = "Run 'kuntur status' on it, which says why it does not join."
     return Answer("disconnected", lines, remedy, {"jobs": jobs, "last_seen": absent[worker]})
-
-
-async def _patiently(inquiry: Inquiry[Answer], budget: Budget) -> Answer:
-    """Let the manager's other work go first after each slice."""
-    spent = 0.0
-    try:
-        while spent < _MOST_UNITS:
-            next(inquiry)
-            if budget.left <= 0:
-                spent += _SLICE_UNITS - budget.left
-                await asyncio.sleep(-budget.left * 1e-5)
-                budget.refill(_SLICE_UNITS)
-    except StopIteration as done:
-        answer: Answer = done.value
-        return answer
-    raise Refusal("Its expressions cost too much to try on every slot. Simplify its requirements.")
 
 
 def _explanation(subject: str, state: str, answer: Answer, entries: list[tuple[int, str]]) -> Explanation:

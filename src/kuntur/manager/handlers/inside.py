@@ -66,12 +66,19 @@ async def get_attribute(manager: Manager, caller: Caller, request: GetAttribute)
 async def set_attribute(manager: Manager, caller: Caller, request: SetAttribute) -> Done:
     manager.check_store()
     job, now, change = _job_of(manager, request), time.time(), {request.name: request.value}
+    if _run_of(manager, request).attempt.away and not _may_set(job, request.name):
+        raise Refusal("The job may not do that. Submit it with: want_io_proxy = true", "denied")
     check_names(change)
     check_values(change)
     manager.pool.access_points[job.cluster.access_point].rules.check_edit(job, change, False, now)
     # Unlike condor_qedit it leaves the timeline alone, which progress reports would fill.
     steering.set_attributes(manager.pool.queue, job, change, now)
     return Done()
+
+
+def _may_set(job: Job, name: str) -> bool:
+    """A worker checks this too, but that of another pool is not trusted to."""
+    return name.lower().startswith("chirp") or job.ad.boolean("WantRemoteUpdates", job.ad.boolean("WantIOProxy"))
 
 
 @handles(LogText)

@@ -1,0 +1,81 @@
+"""What the manager hears from an outpost beyond a worker's reports, and what it asks of one."""
+
+import asyncio
+import logging
+import math
+import time
+from typing import TYPE_CHECKING
+
+from kuntur.classad import ParseError, parse
+from kuntur.manager.engine import ticks
+from kuntur.pool.core import Pool
+from kuntur.pool.dispatch import Worker
+from kuntur.pool.outposts import Outlet, offer_of
+from kuntur.protocol import away
+from kuntur.protocol.message import Message, Refusal
+from kuntur.queue.attributes import is_name, sound
+from kuntur.queue.job import Away, Job
+from kuntur.slots.claim import Claim
+
+if TYPE_CHECKING:
+    from kuntur.manager.manager import Manager
+
+_ANSWER_SECONDS = 20.0
+_LONGEST_PLACE = 300
+_log = logging.getLogger(__name__)
+
+
+def hear_outpost(pool: Pool, outpost: Worker, message: Message, now: float) -> None:
+    match message:
+        case away.Wants():
+            pool.outposts.want(outpost.name, outpost.access_point, _outlets(outpost, message))
+        case away.Take() if job := pool.outposts.on_offer(outpost.name, message.cluster, message.proc, message.serial):
+            given = {name: each for name, each in message.resources.items() if is_name(name) and math.isfinite(each)}
+            how = Away(message.is_leased, _place(message.address))
+            claim = Claim(0, 0, given) if given else None
+            pool.send_away(job, outpost.name, _place(message.place), how, sound(message.slot), claim, now, ticks())
+        case away.Placed():
+            pool.reports.placed(outpost.name, message.attempt, sound(message.job), now)
+
+
+def _place(text: str) -> str:
+    return "".join(filter(str.isprintable, text[:_LONGEST_PLACE]))
+
+
+def _outlets(outpost: Worker, wants: away.Wants) -> list[Outlet]:
+    outlets = []
+    for each in wants.outlets:
+        try:
+            outlets.append(Outlet(each.name, parse(each.constraint), each.patience))
+        except ParseError as error:
+            _log.error("%s gets no jobs for %s, whose constraint is malformed: %s", outpost.name, each.name, error)
+    return outlets
+
+
+async def prospects_elsewhere(manager: "Manager", job: Job) -> list[str]:
+    """What each outpost of the job's access point says of it."""
+    if not job.cluster.may_travel:
+        return []
+    holders = {attempt.worker for attempt in job.attempts}
+    names = [
+        name
+        for name, worker in manager.pool.dispatch.workers.items()
+        if worker.is_outpost and worker.access_point == job.cluster.access_point and (name in holders or not holders)
+    ]
+    answers = await asyncio.gather(*(_ask(manager, name, job) for name in sorted(names)))
+    return [line for lines in answers for line in lines]
+
+
+async def _ask(manager: "Manager", name: str, job: Job) -> list[str]:
+    outpost = manager.pool.outposts.get(name)
+    wanting = [outlet.name for outlet in outpost.wanting(job, time.time())] if outpost else []
+    question = away.AskProspects(
+        away.Offer(*offer_of(job, name, wanting)[1:]), job.attempts[0].id if job.attempts else 0
+    )
+    try:
+        if (link := manager.workers.get(name)) is None:
+            return []
+        prospects = await asyncio.wait_for(link.ask(question), _ANSWER_SECONDS)
+    except (Refusal, TimeoutError) as error:
+        return [f"{name} did not say how the job fares elsewhere. {error}".strip()]
+    return [f"{visit.outlet}: {' '.join(visit.lines)}" for visit in prospects.visits]
