@@ -34,7 +34,7 @@ KINDS = (
         "executable = /bin/echo\narguments = $(Process)\noutput = out.$(Process)\nshould_transfer_files = YES",
     ),
     (USER_B, 0.1, "executable = /bin/false\nmax_retries = 1\nperiodic_remove = time() - QDate > 86400"),
-    (USER_A, 0.08, "executable = /bin/true\nrequirements = TARGET.Odd$(Cluster)_$(Process) =?= undefined"),
+    (USER_A, 0.08, "executable = /bin/true\nrequirements = TARGET.Odd$(Process) =?= undefined"),
     (USER_B, 0.02, "executable = /bin/true\nuniverse = local"),
 )
 QUERIES = (["condor_q", "-allusers"], ["condor_q", "-nobatch"], ["condor_status"], ["condor_history", "-limit", "5"])

@@ -14,8 +14,9 @@ from kuntur.queue.outbox import LogEvents
 from kuntur.queue.selection import Selector
 from kuntur.slots.claim import SlotSpec
 from kuntur.slots.outcome import Outcome
+from kuntur.store.hints import Hints
 from kuntur.store.leadership import Leadership
-from kuntur.store.reader import Reader
+from kuntur.store.reader import ALL_SERIALS, Reader
 from kuntur.store.sqlite import Sqlite
 from kuntur.store.writer import Writer
 
@@ -121,5 +122,5 @@ class VirtualPool:
 
     def history(self):
         """Each job that has left the queue, by (cluster, proc)."""
-        page = Reader(self.database).history(Selector(), None, True, 10**6)
+        page = Reader(self.database).history(Selector(), Hints(), ALL_SERIALS, True, 10**6)
         return {(c, p): decode_ad(page.clusters[c].ad) | decode_ad(own) for _, c, p, own in page.rows}

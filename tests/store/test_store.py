@@ -5,12 +5,14 @@ from contextlib import ExitStack, closing
 import pytest
 from harness.virtual import ALICE, VirtualPool
 
+from kuntur.classad import parse
 from kuntur.queue.selection import Selector
 from kuntur.store.copy import copy_store
 from kuntur.store.database import StoreError
+from kuntur.store.hints import Hints, hints_in
 from kuntur.store.leadership import Deposed, Leadership
 from kuntur.store.postgresql import Postgresql
-from kuntur.store.reader import Reader
+from kuntur.store.reader import ALL_SERIALS, Reader
 from kuntur.store.sqlite import Sqlite
 
 
@@ -75,7 +77,35 @@ def test_the_history_is_narrowed_by_id_and_owner_latest_first(virtual, selector,
     removed(virtual, 2)
     removed(virtual, 1, "alice@other.example.org")
     removed(virtual, 1, "al@example.org")
-    assert [row[1:3] for row in Reader(virtual.database).history(selector, None, False, 10).rows] == jobs
+    assert [
+        row[1:3] for row in Reader(virtual.database).history(selector, Hints(), ALL_SERIALS, False, 10).rows
+    ] == jobs
+
+
+@pytest.mark.parametrize(
+    ("constraint", "clusters"),
+    [
+        ('Owner == "ALICE"', [1, 3]),
+        ('"bob@example.org" =?= MY.User && true', [2]),
+        ('Owner == "nobody"', []),
+        ("ClusterId == 1 + 1 && (ProcId == 0)", [2]),
+        ("EnteredCurrentStatus > time() - 250", [2, 3]),
+        ("EnteredCurrentStatus >= 1800000100 && 1800000150 > EnteredCurrentStatus", [2]),
+        ("EnteredCurrentStatus > time()", []),
+        ("CompletionDate > 1800000050", [3]),
+        ("CompletionDate < 1800000050", [1, 2, 3]),
+        ('Owner == "bob" || ClusterId == 1', [1, 2, 3]),
+        ("ClusterId == ProcId + 1 && ClusterId != 1 && TARGET.ClusterId == 1", [1, 2, 3]),
+    ],
+)
+def test_a_constraint_narrows_the_history_only_by_what_it_requires(virtual, constraint, clusters):
+    for owner in (ALICE, "bob@example.org"):
+        removed(virtual, 1, owner)
+        virtual.settle(100)
+    virtual.end(virtual.run_one()[1])
+    virtual.settle(100)
+    reader, hints = Reader(virtual.database), hints_in(parse(constraint), virtual.now)
+    assert [row[1] for row in reader.history(Selector(), hints, reader.span(hints), True, 10).rows] == clusters
 
 
 def test_pruning_takes_old_history_and_abandoned_submissions_and_nothing_else(virtual):

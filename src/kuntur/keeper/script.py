@@ -17,10 +17,29 @@ Failure = tuple[str, int, str]
 """The step that failed, its errno, and the path that it was about."""
 
 CALLS = {
-    "write": 1, "sigprocmask": 14, "pread": 17, "dup2": 33, "socket": 41, "connect": 42, "execve": 59, "chdir": 80,
-    "umask": 95, "getppid": 110, "setsid": 112, "setgroups": 116, "setresuid": 117, "setresgid": 119,
-    "setpriority": 141, "prctl": 157, "setrlimit": 160, "mount": 165, "sched_setaffinity": 203, "_exit": 231,
-    "openat": 257, "unshare": 272, "close_range": 436,
+    "write": 1,
+    "sigprocmask": 14,
+    "pread": 17,
+    "dup2": 33,
+    "socket": 41,
+    "connect": 42,
+    "execve": 59,
+    "chdir": 80,
+    "umask": 95,
+    "getppid": 110,
+    "setsid": 112,
+    "setgroups": 116,
+    "setresuid": 117,
+    "setresgid": 119,
+    "setpriority": 141,
+    "prctl": 157,
+    "setrlimit": 160,
+    "mount": 165,
+    "sched_setaffinity": 203,
+    "_exit": 231,
+    "openat": 257,
+    "unshare": 272,
+    "close_range": 436,
 }
 """By their names in the C library. The numbers are those of x86-64, and elsewhere serve only to tell them apart."""
 

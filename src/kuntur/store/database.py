@@ -62,7 +62,7 @@ class Database(ABC):
     def close(self) -> None: ...
 
     @abstractmethod
-    def _in_dialect(self, definition: str) -> str: ...
+    def in_dialect(self, definition: str) -> str: ...
 
     @abstractmethod
     def _lock_schema(self) -> None: ...
@@ -80,7 +80,7 @@ class Database(ABC):
             version = self.version()
             for number, statements in enumerate(STEPS[version:], version + 1):
                 for statement in statements:
-                    self.execute(self._in_dialect(statement))
+                    self.execute(self.in_dialect(statement))
                 self.execute("INSERT INTO format VALUES (?)", [number])
 
     @contextmanager

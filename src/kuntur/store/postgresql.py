@@ -68,7 +68,7 @@ class Postgresql(Database):
         if self._connection.info.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
             self.execute("ROLLBACK")
 
-    def _in_dialect(self, definition: str) -> str:
+    def in_dialect(self, definition: str) -> str:
         # Owners are found by hopping through their index, which needs the order of bytes.
         return with_attributes(definition.replace("owner TEXT", 'owner TEXT COLLATE "C"'), _attribute)
 

@@ -7,6 +7,9 @@ import msgspec
 from kuntur.queue.changes import ClusterRow
 from kuntur.queue.selection import Selector
 from kuntur.store.database import Database
+from kuntur.store.hints import Hints
+
+ALL_SERIALS = 0, 2**63 - 1
 
 _MOST_NAMED = 400
 """Past this many ids or owners, a scan is simpler than a statement that lists them."""
@@ -41,16 +44,36 @@ class Reader:
         """When each worker that is no longer connected was last seen."""
         return dict(self._database.rows("SELECT name, changed_at FROM seen_machines WHERE is_connected = 0"))
 
-    def history(self, selector: Selector, after: int | None, forwards: bool, count: int) -> HistoryPage:
-        """The next `count` jobs that left the queue. Indexes narrow them down; the caller still applies `selector`."""
+    def span(self, hints: Hints) -> tuple[int, int]:
+        """The first and the last serial that a job with these dates may have."""
+        first, last = ALL_SERIALS
+        for name, dates in hints.dates.items():
+            query = f"SELECT min(serial + 0), max(serial + 0) FROM departed WHERE OWN_NUMBER({name}) BETWEEN ? AND ?"
+            ((least, most),) = self._database.rows(self._database.in_dialect(query), dates)
+            first, last = (1, 0) if least is None else (max(first, least), min(last, most))
+        return first, last
+
+    def history(
+        self, selector: Selector, hints: Hints, span: tuple[int, int], forwards: bool, count: int
+    ) -> HistoryPage:
+        """`count` jobs from one end of a span of serials. Indexes narrow them down; the caller still selects."""
         terms, values = self._narrowing(selector)
-        if after is not None:
-            terms.append("serial > ?" if forwards else "serial < ?")
-            values.append(after)
+        is_narrowed = bool(terms)
+        terms += [f"{column} = ?" for column in hints.ids]
+        values += hints.ids.values()
+        if hints.owner is not None:
+            owners = [owner for owner in self._owners("") if hints.admits_owner(owner)]
+            terms.append(f"({' OR '.join(['owner = ?'] * len(owners)) or 'FALSE'})")
+            values += owners
+        # A job's own index is the best, but planners prefer one that gives the order. The sum hides the order.
+        is_by_job = selector.procs and not selector.owners and all(-1 not in procs for procs in selector.procs.values())
+        serial = "serial + 0" if len(hints.ids) == 2 or (is_by_job and is_narrowed) else "serial"
+        terms.append(f"{serial} BETWEEN ? AND ?")
+        values += span
         rows = list(
             self._database.rows(
-                f"SELECT serial, cluster_id, proc_id, ad FROM departed WHERE {' AND '.join(terms) or 'TRUE'}"
-                f" ORDER BY serial {'ASC' if forwards else 'DESC'} LIMIT ?",
+                f"SELECT serial, cluster_id, proc_id, ad FROM departed WHERE {' AND '.join(terms)}"
+                f" ORDER BY {serial} {'ASC' if forwards else 'DESC'} LIMIT ?",
                 [*values, count],
             )
         )
@@ -79,15 +102,13 @@ class Reader:
             else:
                 choices += ["(cluster_id = ? AND proc_id = ?)"] * len(procs)
                 values += [value for proc in procs for value in (cluster, proc)]
-        owners = [owner for name in selector.owners for owner in self._owners_named(name)]
+        owners = [owner for name in selector.owners for owner in ([name] if "@" in name else self._owners(f"{name}@"))]
         choices += ["owner = ?"] * len(owners)
         return [f"({' OR '.join(choices) or 'FALSE'})"], values + owners
 
-    def _owners_named(self, name: str) -> list[str]:
-        """Each name@domain in the history that has this name, found by hopping through the index."""
-        if "@" in name:
-            return [name]
-        owners = [f"{name}@"]
+    def _owners(self, prefix: str) -> list[str]:
+        """Each name@domain in the history that begins so, found by hopping through the index."""
+        owners = [prefix]
         hop = "SELECT owner FROM departed WHERE owner > ? ORDER BY owner LIMIT 1"
         while (found := list(self._database.rows(hop, [owners[-1]]))) and found[0][0].startswith(owners[0]):
             owners.append(found[0][0])

@@ -6,6 +6,9 @@ in which an expression is a list of one string; a job's ad holds only what it do
 
 from kuntur.store.views import VIEWS
 
+DATES = ("CompletionDate", "EnteredCurrentStatus")
+"""The attributes by which the history has an index."""
+
 STEPS = (
     (
         "CREATE TABLE leader (epoch BIGINT PRIMARY KEY, expires_at FLOAT NOT NULL)",
@@ -45,6 +48,10 @@ STEPS = (
             name TEXT PRIMARY KEY, address TEXT, is_connected INTEGER, changed_at BIGINT, slots INTEGER, cpus FLOAT,
             gpus FLOAT, memory_mb FLOAT)""",
         *VIEWS,
+    ),
+    (
+        "CREATE INDEX departed_by_completion ON departed ((OWN_NUMBER(CompletionDate)))",
+        "CREATE INDEX departed_by_last_status ON departed ((OWN_NUMBER(EnteredCurrentStatus)))",
     ),
 )
 

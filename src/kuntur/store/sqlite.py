@@ -60,7 +60,7 @@ class Sqlite(Database):
         if self._connection.in_transaction:
             self.execute("ROLLBACK")
 
-    def _in_dialect(self, definition: str) -> str:
+    def in_dialect(self, definition: str) -> str:
         # Only a key declared INTEGER is SQLite's row id, which spares it a second index.
         return with_attributes(definition.replace("BIGINT", "INTEGER"), _attribute)
 

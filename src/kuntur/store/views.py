@@ -1,7 +1,8 @@
 """The views that people query. Their columns are public: a later format may add to them, and nothing else.
 
 `TEXT_OF(Name)` and `NUMBER_OF(Name)` stand for an attribute of the job `j` or else of its cluster `c`. They are NULL
-if it is missing, of another type, or an expression. Each database spells them in its own way.
+if it is missing, of another type, or an expression. `OWN_NUMBER(Name)` looks in the column `ad` alone. Each database
+spells them in its own way.
 """
 
 import re
@@ -41,4 +42,5 @@ def with_attributes(definition: str, spell: Callable[[str, str, bool], str]) -> 
         own, shared = (spell(column, found[2], found[1] == "TEXT") for column in ("j.ad", "c.ad"))
         return f"""CASE WHEN j.ad LIKE '%"{found[2]}":%' THEN {own} ELSE {shared} END"""
 
+    definition = re.sub(r"\bOWN_NUMBER\((\w+)\)", lambda found: spell("ad", found[1], False), definition)
     return re.sub(r"\b(TEXT|NUMBER)_OF\((\w+)\)", attribute, definition)

@@ -12,7 +12,8 @@ from kuntur.protocol.jobs import AdPage, QueryHistory
 from kuntur.protocol.message import Caller
 from kuntur.queue.job import Cluster, decode_ad, encode_ad
 from kuntur.queue.selection import SLICE_BYTES, Projector, Selector
-from kuntur.store.reader import HistoryPage
+from kuntur.store.hints import hints_in
+from kuntur.store.reader import HistoryPage, Reader
 
 _PAGE_ROWS = 200
 
@@ -21,10 +22,18 @@ _PAGE_ROWS = 200
 async def query_history(manager: Manager, caller: Caller, request: QueryHistory) -> AdPage:
     count = int(_PAGE_ROWS * manager.engine.share_of_page(bool(request.cursor)))
     selector, since = await selector_of(manager, caller, request.selection), await expression_apart(request.since)
-    after = request.cursor[0] if request.cursor else None
     # The scan must pass the job that `since` names, whoever it belongs to.
     narrowing = selector if since is None else Selector()
-    page = await manager.store.read(lambda reader: reader.history(narrowing, after, request.forwards, count))
+    hints = hints_in(narrowing.constraint, time.time())
+
+    def read(reader: Reader) -> tuple[tuple[int, int], HistoryPage]:
+        span = (request.cursor[0], request.cursor[-1]) if request.cursor else reader.span(hints)
+        return span, reader.history(narrowing, hints, span, request.forwards, count)
+
+    def rest_after(serial: int) -> list[int]:
+        return [serial + 1, last] if request.forwards else [first, serial - 1]
+
+    (first, last), page = await manager.store.read(read)
     now, last_step = time.time(), METER.end_of_slice()
     ads: list[WireAd] = []
     size = 0
@@ -37,8 +46,8 @@ async def query_history(manager: Manager, caller: Caller, request: QueryHistory)
             ads.append(project(own))
             size += len(encode_ad(ads[-1]))
         if METER.steps > last_step or size > SLICE_BYTES:
-            return AdPage(ads, [serial])
-    return AdPage(ads, [page.rows[-1][0]] if len(page.rows) == count else None)
+            return AdPage(ads, rest_after(serial))
+    return AdPage(ads, rest_after(page.rows[-1][0]) if len(page.rows) == count else None)
 
 
 def _jobs(page: HistoryPage, names: list[str] | None) -> Iterator[tuple[int, Cluster, Projector, int, WireAd]]:
