@@ -313,3 +313,17 @@ def test_a_deferred_job_waits_in_its_slot_and_a_late_one_is_held():
     assert world.take() == [("spawn", 1)]
     world.node.offer(Run(2, ClassAd({"DeferralTime": 100, "DeferralWindow": 10}), None), True, 122)
     assert (world.outcomes[2].kind, world.outcomes[2].code) == ("failed", 20)
+
+
+@pytest.mark.parametrize(("closes_at", "kind"), [(0.9, "evicted"), (1.2, "evicted"), (None, "exited")])
+def test_a_failure_beside_a_shutdown_is_an_eviction_where_both_may_come_of_one_signal(closes_at, kind):
+    world = World().run()
+    world.node.rules = Rules(doubt=0.5)
+    steps = {1: lambda: world.node.exited(1, Exit(1.0, signal.SIGTERM), 1)}
+    if closes_at:
+        steps[closes_at] = lambda: world.node.close(Closing("graceful", "It ends.", 1013, closes_at), closes_at)
+    for at in sorted(steps):
+        steps[at]()
+    assert (world.outcomes, world.node.next_wake) == ({}, 1.5)
+    world.node.wake(1.5)
+    assert (world.outcomes[1].kind, world.node.next_wake) == (kind, None)

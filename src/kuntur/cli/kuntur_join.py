@@ -1,16 +1,15 @@
 """Add this machine to a pool."""
 
-import sys
-
 from kuntur.cli.installing import NO_START, present_config, start, write_config
 from kuntur.cli.options import Arguments, Command, Option, UsageError
+from kuntur.cli.token_files import one_token
 from kuntur.client.remote import RemoteConnection
 from kuntur.config import Config
-from kuntur.config.text import decode_text, read_text
 from kuntur.errors import InputError, KunturError
 from kuntur.protocol.addresses import manager_addresses, parse_address, show_address
 from kuntur.protocol.admin import Ping
-from kuntur.security.wallet import Held, parse_tokens, save_token
+from kuntur.protocol.pilots import PILOT
+from kuntur.security.wallet import Held, save_token
 
 COMMAND = Command(
     "kuntur join",
@@ -51,16 +50,13 @@ def _join(arguments: Arguments) -> int:
 
 
 def _read(path: str) -> Held:
-    text = decode_text(sys.stdin.buffer.read(), "standard input") if path == "-" else read_text(path)
-    held, findings = parse_tokens(text, path)
-    for finding in findings if not held else ():
-        raise KunturError(str(finding))
-    if len(held) != 1:
-        raise InputError(path, 0, f"It holds {len(held)} tokens.", "Give a file with one, from 'kuntur token worker'.")
-    if held[0].claims.kind not in _ROLES:
-        problem = f"This is a token of the kind {held[0].claims.kind}, and not a machine's."
+    held = one_token(path, "worker")
+    if held.claims.kind == PILOT:
+        raise InputError(path, 0, "This is a pilot's token.", "Give it to 'kuntur worker'.")
+    if held.claims.kind not in _ROLES:
+        problem = f"This is a token of the kind {held.claims.kind}, and not a machine's."
         raise InputError(path, 0, problem, "Save it in ~/.condor/tokens.d, and give commands the option -pool.")
-    return held[0]
+    return held
 
 
 def _daemons_to_keep(config: Config, addresses: list[tuple[str, int]]) -> list[str]:

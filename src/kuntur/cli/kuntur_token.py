@@ -1,27 +1,33 @@
 """Issue, list and revoke tokens."""
 
+import os
 import re
 import sys
 import time
 
 from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.client.masters import to_manager
+from kuntur.client.personal import pool_address, running_master
 from kuntur.config import Config, load_config
+from kuntur.config.durations import seconds_of
 from kuntur.errors import KunturError
 from kuntur.protocol.addresses import manager_addresses, show_address
 from kuntur.protocol.admin import RevokeTokens
 from kuntur.protocol.message import Refusal
-from kuntur.security.claims import Claims
+from kuntur.protocol.pilots import PILOT, IssuePilotToken, WithdrawPilotTokens
+from kuntur.security.claims import Claims, peek
 from kuntur.security.files import write_whole
 from kuntur.security.issuing import issue_recorded, require_manager
 from kuntur.security.ledger import Entry, Ledger
 
 COMMAND = Command(
     "kuntur token",
-    "Issue a token for a worker, an access point, flocking, a user or an administrator. Or list or revoke tokens.",
-    "worker | access | flock | user NAME | administrator NAME [OPTIONS]",
+    "Issue a token for a worker, a pilot, an access point, flocking, a user or an administrator; or list or revoke.",
+    "worker | pilot [USER...] | access | flock | user NAME | administrator NAME [OPTIONS]",
     [
-        Option("lifetime", "How long it lasts: 90s, 12h, 30d, 2y. By default 1y for a machine, else 30d", "TIME"),
+        Option("lifetime", "Its life, as 90s or 12h. By default 1y for a machine, 1d for a pilot, else 30d", "TIME"),
+        Option("uses", "How many pilots may join with it. By default 1", "N"),
+        Option("stay", "How long each of them may then remain. By default 7d", "TIME"),
         Option("identity", "A machine's identity, for the ALLOW rules. By default condor@UID_DOMAIN", "NAME@DOMAIN"),
         Option("domain", "The UID_DOMAIN that an access point or a pool vouches for. By default this one", "DOMAIN"),
         Option("o|utput", "Write it to a file that only you can read, and not to standard output", "FILE"),
@@ -30,12 +36,16 @@ COMMAND = Command(
     ],
     "kuntur token worker --lifetime 2y --output worker.token",
 )
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
 _LIFETIMES = {"worker": "1y", "access": "1y", "flock": "1y", "user": "30d", "administrator": "30d"}
 
 
 def _token(arguments: Arguments) -> int:
     config = load_config()
+    if arguments.words[:1] == [PILOT]:
+        _issue_for_pilots(config, arguments)
+        return 0
+    if "uses" in arguments or "stay" in arguments:
+        raise UsageError("--uses and --stay are for 'kuntur token pilot'.")
     require_manager(config)
     if "list" in arguments:
         _list(Ledger(config).entries())
@@ -51,17 +61,41 @@ def _issue(config: Config, arguments: Arguments) -> None:
     is_machine = kind in ("worker", "access", "flock")
     identity = arguments.value("identity") or next(iter(names), "condor" * is_machine)
     if kind not in _LIFETIMES or len(names) > 1 or not identity:
-        raise UsageError("Say what the token is for: worker, access, flock, user NAME or administrator NAME.")
+        raise UsageError("Say what the token is for: worker, pilot, access, flock, user NAME or administrator NAME.")
     if domain := arguments.value("domain"):
         identity = f"{identity.partition('@')[0]}@{domain}"
     manager = manager_addresses(config)[0]
-    seconds = _seconds(arguments.value("lifetime") or _LIFETIMES[kind])
+    seconds = seconds_of(arguments.value("lifetime") or _LIFETIMES[kind], "a lifetime")
     token, claims = issue_recorded(config, identity, kind, seconds, (), manager[0])
+    _advise(claims, show_address(manager) if manager[1] else "", _hand_over(token, arguments))
+
+
+def _issue_for_pilots(config: Config, arguments: Arguments) -> None:
+    """The running manager issues it, as that counts its uses."""
+    if unfit := arguments.every("identity", "domain", "list", "revoke"):
+        raise UsageError(f"--{unfit[0].name} does not go with 'kuntur token pilot'.")
+    users, uses = arguments.words[1:], arguments.integer("uses")
+    if os.geteuid() == 0 and not (users or config.is_personal):
+        raise UsageError("Say whose jobs the pilot takes: kuntur token pilot alice bob, or '*' for everyone's.")
+    seconds = seconds_of(arguments.value("lifetime") or "1d", "a lifetime")
+    request = IssuePilotToken(users, seconds, seconds_of(arguments.value("stay") or "7d"), 1 if uses is None else uses)
+    issued = to_manager(config).call(request)
+    claims, file = peek(issued.token), _hand_over(issued.token, arguments)
+    print(
+        f"Issued the pilot token {claims.id}, for the jobs of {', '.join(issued.users)}. It admits {request.uses} "
+        f"pilot(s), until {_when(claims.expires_at)}.\n"
+        f"Run there: kuntur worker {pool_address(config)} --token-file {file}",
+        file=sys.stderr,
+    )
+
+
+def _hand_over(token: str, arguments: Arguments) -> str:
+    """Returns what to call its file."""
     if path := arguments.value("output"):
         write_whole(path, token + "\n", 0o600)
     else:
         print(token)
-    _advise(claims, show_address(manager) if manager[1] else "", path or "FILE")
+    return path or "FILE"
 
 
 def _advise(claims: Claims, manager: str, file: str) -> None:
@@ -77,13 +111,6 @@ def _advise(claims: Claims, manager: str, file: str) -> None:
     print(f"Issued the {claims.kind} token {claims.id} to {claims.identity}, until {until}.\n{use}", file=sys.stderr)
 
 
-def _seconds(text: str) -> int:
-    found = re.fullmatch(r"(\d{1,12}) ?([smhdwy]?)", text.strip().lower(), re.ASCII)
-    if not found:
-        raise UsageError(f"{text!r} is not a lifetime. Write a number and one of s, m, h, d, w and y, as in 30d.")
-    return int(found[1]) * _UNITS[found[2]]
-
-
 def _list(entries: list[Entry]) -> None:
     print(f"{'ID':<17}{'KIND':<14}{'STATE':<8}{'ISSUED':<18}{'EXPIRES':<18}IDENTITY")
     for entry in entries:
@@ -95,7 +122,11 @@ def _list(entries: list[Entry]) -> None:
 
 def _revoke(config: Config, which: str) -> None:
     entries = Ledger(config).revoke(which)
-    if not entries and re.fullmatch("[0-9a-f]{16}", which) and len(manager_addresses(config)) > 1:
+    is_unknown_id = not entries and re.fullmatch("[0-9a-f]{16}", which)
+    if is_unknown_id and running_master(config) and not to_manager(config).call(WithdrawPilotTokens([which])).warnings:
+        print(f"Revoked the pilot token {which}.")
+        return
+    if is_unknown_id and len(manager_addresses(config)) > 1:
         to_manager(config).call(RevokeTokens([which]))
         print(f"The pool now refuses the id {which}. It was not issued here: check it on the other manager.")
         return

@@ -10,6 +10,7 @@ import psutil
 from kuntur.client.masters import ask_master
 from kuntur.config import Config
 from kuntur.errors import KunturError
+from kuntur.protocol.addresses import manager_addresses, show_address
 from kuntur.protocol.admin import DescribeMaster, MasterFacts, Switch
 from kuntur.protocol.message import Refusal
 
@@ -19,7 +20,18 @@ _RIVAL_SECONDS = 10
 def is_users_own(config: Config) -> bool:
     """A config that names a manager, or that root would share among users, is a site's."""
     names_manager = config.is_set("CONDOR_HOST") or config.is_set("COLLECTOR_HOST")
-    return config.is_personal or (os.geteuid() != 0 and config.is_set("LOCAL_DIR") and not names_manager)
+    is_own = not names_manager or config.boolean("PERSONAL_POOL")
+    return config.is_personal or (os.geteuid() != 0 and config.is_set("LOCAL_DIR") and is_own)
+
+
+def pool_address(config: Config) -> str:
+    """What a worker of this pool dials."""
+    addresses = manager_addresses(config)
+    if addresses[0][1]:
+        return ",".join(map(show_address, addresses))
+    if (facts := running_master(config)) is None:
+        raise KunturError("No pool of yours can be reached from here. On its machine, run: kuntur up --listen")
+    return facts.manager_at
 
 
 def running_master(config: Config, when_settled: bool = False) -> MasterFacts | None:

@@ -33,11 +33,12 @@ def issue(
     seconds: int | None = None,
     levels: tuple[str, ...] = (),
     manager: str = MANAGER_NAME,
+    id: str = "",
 ) -> str:
     now = int(time.time())
     claims = Claims(
         identity=identity,
-        id=secrets.token_hex(8),
+        id=id or secrets.token_hex(8),
         issuer=issuer,
         issued_at=now,
         authority=base64.b64encode(ssl.PEM_cert_to_DER_cert(keys.authority)).decode(),

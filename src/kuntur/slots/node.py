@@ -20,6 +20,8 @@ _LEASE_ENDED = Eviction("kill", "The worker lost the manager until the job's lea
 class Rules:
     report_interval: float = 300.0
     enforces_disk: bool = False
+    doubt: float = 0.0
+    """Seconds for which a job's failure is held back, as the signal that caused it may be meant for the machine."""
 
 
 class Node:
@@ -36,10 +38,12 @@ class Node:
         self._uncovered: list[Run] = []
         self._ready: deque[Run] = deque()
         self._is_admitting = False
+        self._doubted: dict[int, tuple[float, Exit]] = {}
+        self.last_ended_at = 0.0
 
     @property
     def next_wake(self) -> float | None:
-        return min(self._lifecycle.alarms.values(), default=None)
+        return min([*self._lifecycle.alarms.values(), *(at for at, _ in self._doubted.values())], default=None)
 
     @property
     def has_standby(self) -> bool:
@@ -139,7 +143,10 @@ class Node:
 
     def exited(self, id: int, end: Exit, now: float) -> None:
         if (run := self.active.get(id)) and run.status.phase == "running":
-            self._lifecycle.exited(run, end, now)
+            if self.rules.doubt and end.status and not end.was_stopped:
+                self._doubted[id] = now + self.rules.doubt, end
+            else:
+                self._lifecycle.exited(run, end, now)
 
     def expired(self, id: int, now: float) -> None:
         """Its lease has ended, and the keeper is killing what is left of it."""
@@ -176,6 +183,11 @@ class Node:
             self._enforce(run, now)
 
     def wake(self, now: float) -> None:
+        for id in [id for id, (at, _) in self._doubted.items() if at <= now]:
+            _, end = self._doubted.pop(id)
+            if (failed := self.active.get(id)) and failed.status.phase == "running":
+                end.was_stopped |= bool(failed.status.stop and self.closing)
+                self._lifecycle.exited(failed, end, now)
         alarms = self._lifecycle.alarms
         for id in [id for id, at in alarms.items() if at <= now]:
             if alarms.pop(id, None) is None:
@@ -257,6 +269,7 @@ class Node:
 
     def _ended(self, run: Run, now: float) -> None:
         del self.active[run.id]
+        self.last_ended_at = now
         if claim := run.claim:
             self.machine.release(claim, now)
             self._ready.extend(self._standby.pop((claim.slot, claim.number), ()))

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ from kuntur.errors import KunturError
 from kuntur.protocol import maintenance as requests
 from kuntur.protocol.admin import Reconfigure, Switch
 from kuntur.protocol.message import Caller, Done, Message, Refusal, Request
+from kuntur.protocol.pilots import FAREWELL_FILE, Farewell
 from kuntur.slots import reasons
 from kuntur.slots.policy import Closing
 from kuntur.slots.run import Eviction
@@ -24,7 +26,13 @@ from kuntur.slots.run import Eviction
 if TYPE_CHECKING:
     from kuntur.worker.worker import Worker
 
-_OF_MASTER = {"exit": Switch("off", ["STARTD"]), "restart": Switch("restart", ["STARTD"]), "reconfig": Reconfigure()}
+_OF_MASTER = {
+    "exit": Switch("off", ["STARTD"]),
+    "restart": Switch("restart", ["STARTD"]),
+    "reconfig": Reconfigure(),
+    "leave": Switch("off", ["MASTER"]),
+}
+_LOOK_SECONDS = 1.0
 _log = logging.getLogger(__name__)
 
 
@@ -48,6 +56,9 @@ class Maintenance:
         self._drain = msgspec.json.decode(self._file.read_bytes(), type=_Drain) if self._file.exists() else None
         self._shutdown: Closing | None = None
         self._upgrade: Closing | None = None
+        self._retirement: Closing | None = None
+        self._began = time.time()
+        self._next_look: asyncio.TimerHandle | None = None
 
     def shut_down(self, mode: StopMode, now: float) -> None:
         self._file.unlink(missing_ok=True)
@@ -60,12 +71,48 @@ class Maintenance:
         self.apply(now)
 
     def apply(self, now: float) -> None:
-        closing = self._shutdown or self._upgrade
+        if not self._next_look:
+            self._look_again(now)
+        closing = self._shutdown or self._upgrade or self._retirement
         if (drain := self._drain) and not (self._shutdown and self._shutdown.pace != "peaceful"):
             reason = f"{self._worker.name} is being drained: {drain.request.reason}"
             fills_in = bool(drain.request.start) and not closing
             closing = Closing(drain.request.pace, reason, reasons.DRAINING, drain.since, fills_in)
         self._node.close(closing, now)
+
+    def _look_again(self, now: float) -> None:
+        settings = self._worker.execution.settings
+        is_temporary = (settings.idle_limit > 0 or settings.retire_at > 0) and not self._worker.is_local
+        pause = settings.retire_at - now if now < settings.retire_at < now + _LOOK_SECONDS else _LOOK_SECONDS
+        self._next_look = asyncio.get_running_loop().call_later(pause, self._look) if is_temporary else None
+
+    def _look(self) -> None:
+        """A worker on a borrowed machine retires at its time, and leaves when it is of no more use."""
+        settings, name = self._worker.execution.settings, self._worker.name
+        with self._worker.turn() as now:
+            if 0 < settings.retire_at <= now and not self._retirement:
+                reason = f"{name} has retired, as its time is nearly up."
+                self._retirement = Closing("peaceful", reason, reasons.SHUTDOWN, now)
+                self.apply(now)
+            idle = now - max(self._node.last_ended_at, self._began)
+            # A result that the manager has yet to store is worth waiting for, while its lease may last.
+            leases = (start.lease for start in self._worker.execution.starts.values())
+            if not (self._shutdown or self._node.active or (self._node.runs and idle < max(leases, default=0))):
+                if self._retirement:
+                    self._leave(self._retirement.reason, now)
+                elif 0 < settings.idle_limit <= idle:
+                    self._leave(f"{name} has had no job for {settings.idle_limit} seconds.", now)
+            self._look_again(now)
+
+    def _leave(self, reason: str, now: float) -> None:
+        _log.info("%s", reason)
+        farewell = Farewell(1, reason, has_worked=bool(self._node.last_ended_at))
+        try:
+            self._file.with_name(FAREWELL_FILE).write_bytes(msgspec.json.encode(farewell))
+        except OSError as error:
+            _log.warning("Cannot note why the worker leaves: %s", error)
+        self.shut_down("graceful", now)
+        self._worker.tasks.start(self._ask_master("leave"))
 
     def state(self, now: float) -> WireAd:
         """What the slots show. It also takes the step that follows a drain, once that is complete."""
@@ -149,7 +196,7 @@ class Maintenance:
         try:
             await asyncio.to_thread(ask_master, self._worker.daemon.config, _OF_MASTER[then])
         except KunturError as error:
-            _log.error("The master did not %s after the drain: %s", then, error)
+            _log.error("The master did not let the worker %s: %s", then, error)
 
     def _vacate(self, request: requests.VacateSlots, now: float) -> Done:
         machine, wanted = self._node.machine, request.name.lower().partition("@")[0]

@@ -19,7 +19,13 @@ class Settings:
         self.execute = config.path("EXECUTE")
         self.polling_interval = max(config.number("POLLING_INTERVAL"), 0.1)
         self.update_interval = config.number("UPDATE_INTERVAL")
-        self.rules = Rules(config.number("STARTER_UPDATE_INTERVAL"), config.boolean("STARTD_ENFORCE_DISK_LIMITS"))
+        self.rules = Rules(
+            config.number("STARTER_UPDATE_INTERVAL"),
+            config.boolean("STARTD_ENFORCE_DISK_LIMITS"),
+            config.number("STARTD_DOUBT_FAILURES"),
+        )
+        self.idle_limit = config.integer("STARTD_NOCLAIM_SHUTDOWN")
+        self.retire_at = config.integer("STARTD_RETIRE_AT")
         self.base_cgroup = config.string("BASE_CGROUP")
         self.memory_policy = _memory_policy(config)
         self.has_cpu_cap = config.boolean("CGROUP_HARD_CPU_LIMIT")

@@ -1,0 +1,1 @@
+"""Pilots: `kuntur pilots` sends workers to other batch systems, and `kuntur worker` is what runs there."""
