@@ -189,19 +189,22 @@ def test_a_runner_that_is_killed_again_and_again_submits_each_node_once(pool):
     rng, names = random.Random(7), [f"n{number}" for number in range(60)]
     edges = [(rng.choice(names[max(0, at - 4) : at]), names[at]) for at in range(1, len(names))]
     lines = [f"JOB {name} step.sub" for name in names] + [f"PARENT {a} CHILD {b}" for a, b in edges]
+    # However slowly this test runs, the DAG cannot end before the last kill.
+    pool.write("gate.sh", "#!/bin/sh\ntouch at_gate\nuntil [ -e gate ]; do sleep 0.1; done\n")
+    lines += ["JOB last step.sub NOOP", "SCRIPT POST last gate.sh", f"PARENT {' '.join(names)} CHILD last"]
     pool.write("long.dag", "\n".join([*lines, 'VARS ALL_NODES word="$(JOB)"\n']))
     dag, journal, killed = submit_dag(pool.start(), "long.dag"), pool.work / "long.dag.journal", set()
     for _ in range(8):
         pid = until(lambda: (pid := runner_pid(pool, "long.dag")) not in killed and pid, "a new runner")
         # The journal grows just before a submission, which is the worst moment to die.
-        size, deadline = journal.stat().st_size if journal.exists() else 0, time.monotonic() + 60
-        size += rng.randrange(100, 400)
-        while not (journal.exists() and journal.stat().st_size > size) and time.monotonic() < deadline:
+        size = (journal.stat().st_size if journal.exists() else 0) + rng.randrange(100, 400)
+        while not ((journal.exists() and journal.stat().st_size > size) or (pool.work / "at_gate").exists()):
             time.sleep(0.0005)
         time.sleep(rng.choice([0, 0, 0.002, 0.01]))
         os.kill(pid, signal.SIGKILL)
         killed.add(pid)
-    assert pool.finished(dag, "ExitCode", "NumJobStarts", "DAG_NodesDone") == ["0 9 60"]
+    pool.write("gate", "")
+    assert pool.finished(dag, "ExitCode", "NumJobStarts", "DAG_NodesDone") == ["0 9 61"]
     assert sorted(pool.lines("condor_history", "-constraint", f"DAGManJobId == {dag}", "-af", "DAGNodeName")) == sorted(
         names
     )

@@ -12,8 +12,9 @@ from kuntur.protocol.sharing import ApplyMultipliers, PreviewMultipliers
 
 COMMAND = Command(
     "kuntur priorities",
-    "Set priority factors from a file of users or groups, each with a multiplier of DEFAULT_PRIO_FACTOR.",
-    "apply [OPTIONS] FILE",
+    "Set priority factors from a file of users or groups, each with a multiplier of DEFAULT_PRIO_FACTOR. "
+    "Several files multiply, as a campus's common one and a pool's own.",
+    "apply [OPTIONS] FILE...",
     [
         Option("d|ry-run", "Show the changes, and make none"),
         Option("prune", "Also clear the factor of everyone who is not in the file"),
@@ -42,6 +43,14 @@ def read_multipliers(path: str) -> dict[str, float]:
     return multipliers
 
 
+def _product(paths: list[str]) -> dict[str, float]:
+    product: dict[str, float] = {}
+    for path in paths:
+        for name, multiplier in read_multipliers(path).items():
+            product[name] = product.get(name, 1.0) * multiplier
+    return product
+
+
 def _number(text: str) -> float:
     try:
         return float(text)
@@ -50,10 +59,10 @@ def _number(text: str) -> float:
 
 
 def _apply(arguments: Arguments) -> int:
-    if len(arguments.words) != 2 or arguments.words[0] != "apply":
-        raise UsageError("Run it as 'kuntur priorities apply FILE'.")
+    if len(arguments.words) < 2 or arguments.words[0] != "apply":
+        raise UsageError("Run it as 'kuntur priorities apply FILE...'.")
     kind = PreviewMultipliers if "dry-run" in arguments else ApplyMultipliers
-    request = kind(read_multipliers(arguments.words[1]), "prune" in arguments)
+    request = kind(_product(arguments.words[1:]), "prune" in arguments)
     reply = open_session(load_config(), arguments).call(request)
     for name, before, after in reply.changes:
         print(f"{name}: {_factor(before)} -> {_factor(after)}")

@@ -24,7 +24,15 @@ from kuntur.protocol.frames import HEADER_BYTES, frame, unframe
 from kuntur.protocol.message import PROTOCOL_VERSION, Packed, Refusal
 from kuntur.security import tls
 from kuntur.security.claims import MANAGER_NAME
-from kuntur.security.wallet import AUTHORITY_FILE, OWNER_TOKEN_FILE, Held, find_tokens, read_tokens, token_folders
+from kuntur.security.wallet import (
+    AUTHORITY_FILE,
+    OWNER_TOKEN_FILE,
+    Held,
+    find_tokens,
+    host_authority_file,
+    read_tokens,
+    token_folders,
+)
 
 _DIAL_SECONDS = 15
 _PREFERENCE = ("own", "administrator", "user", "", "access", "worker")
@@ -108,7 +116,7 @@ class RemoteConnection(Connection):
     def _verify(self, address: Address) -> _Opened:
         """Connect with the first credential under which the manager's certificate is good."""
         detail = "nothing here says which authority to trust"
-        for token, context, name in self._credentials(address[0]):
+        for token, context, name in self._credentials(address):
             with socket.create_connection(address, _DIAL_SECONDS) as plain:
                 plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 try:
@@ -138,17 +146,18 @@ class RemoteConnection(Connection):
             "denied",
         )
 
-    def _credentials(self, host: str) -> Iterator[tuple[str, ssl.SSLContext, str]]:
+    def _credentials(self, address: Address) -> Iterator[tuple[str, ssl.SSLContext, str]]:
         """Each token with the means to check the manager that issued it, then those for a caller with no token."""
         for held in [self._held] if self._held else self._tokens():
             yield held.token, tls.manager_context(self._config, held.claims), held.claims.manager
         if self._held:
             return
-        if os.access(self._in_run(AUTHORITY_FILE), os.R_OK):
-            context = tls.client_context()
-            context.load_verify_locations(self._in_run(AUTHORITY_FILE))
-            yield "", context, MANAGER_NAME
-        yield "", tls.site_context(self._config), host
+        for path in (self._in_run(AUTHORITY_FILE), host_authority_file(self._config, *address)):
+            if os.access(path, os.R_OK):
+                context = tls.client_context()
+                context.load_verify_locations(path)
+                yield "", context, MANAGER_NAME
+        yield "", tls.site_context(self._config), address[0]
 
     def _tokens(self) -> list[Held]:
         held, _ = find_tokens(self._config)

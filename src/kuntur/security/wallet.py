@@ -30,6 +30,11 @@ def token_folders(config: Config) -> list[str]:
     return [system, own] if os.geteuid() == 0 else [own, system]
 
 
+def host_authority_file(config: Config, host: str, port: int) -> str:
+    """Like AUTHORITY_FILE, for a pool that this access point flocks to."""
+    return os.path.join(config.path("RUN"), f"authority-{host.lower()}-{port}.pem")
+
+
 def save_token(config: Config, name: str, token: str) -> str:
     """Returns its path."""
     folder = token_folders(config)[0]

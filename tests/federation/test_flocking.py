@@ -1,0 +1,176 @@
+"""Real pools in network namespaces, whose jobs flock to each other."""
+
+import os
+import signal
+import time
+
+import pytest
+from harness.namespaces import Network
+from harness.pool import HELD, IDLE, RUNNING, USER_A, USER_B, account, until
+from harness.steps import EVICTED, TERMINATED, alive, daemons, slots, static
+
+pytestmark = [pytest.mark.pool, pytest.mark.root]
+
+TRAVELS = "should_transfer_files = YES\nlog = log\n"
+GUEST = f"{USER_A}@home.example.org"
+HOME = "UID_DOMAIN = home.example.org\nFILESYSTEM_DOMAIN = home.example.org\nFLOCK_PATIENCE = 0.5\n"
+
+
+@pytest.fixture
+def network():
+    with Network() as network:
+        yield network
+
+
+def hand_token(host, home, *options):
+    token = home.root / "tokens.d" / host.name
+    token.parent.mkdir(mode=0o700, exist_ok=True)
+    token.touch(mode=0o600)
+    options = options or ("--domain", "home.example.org")
+    token.write_text(host.run("kuntur", "token", "flock", *options, user="root").stdout)
+    return token
+
+
+def flock(network, *host_configs, home_config="START = False\n"):
+    """A home, and a host for each config."""
+    home, hosts = network.machine("home"), [network.machine(f"host{n}") for n, _ in enumerate(host_configs, 1)]
+    for host, config in zip(hosts, host_configs, strict=True):
+        host.launch(config)
+    for host in hosts:
+        until(host._is_ready, f"{host.name} to come up")
+        hand_token(host, home)
+    home.start(f"{HOME}FLOCK_TO = {', '.join(host.address for host in hosts)}\n{home_config}")
+    return home, *hosts
+
+
+def waiter(pool, *commands, count=1, first="", user=USER_A):
+    """Jobs that last until the file `gate` is in the pool's folder. Each notes its pid in `starts` there."""
+    starts = pool.work / "starts"
+    starts.touch()
+    starts.chmod(0o666)
+    lines = ["#!/bin/sh", f"echo $$ >> {starts}", first, f"until [ -e {pool.work}/gate ]; do sleep 0.1; done\n"]
+    script = pool.write(f"wait{time.monotonic_ns()}.sh", "\n".join(lines), user)
+    return pool.submit("\n".join([f"executable = {script}", TRAVELS, *commands, f"queue {count}\n"]), user=user)
+
+
+def started(pool, count):
+    return until(lambda: len(pids := pool.read("starts").split()) >= count and pids, f"{count} starts")
+
+
+def why(pool, job, words):
+    return until(lambda: words in (said := pool.out("kuntur", "why", job)) and said, f"why to say {words}")
+
+
+def test_jobs_overflow_from_pool_to_pool_and_owners_there_preempt_them(network):
+    classic = (
+        "NEGOTIATOR_CONSIDER_PREEMPTION = true\nPREEMPTION_REQUIREMENTS = RemoteUserPrio > 1.2 * SubmitterUserPrio\n"
+    )
+    open_to_view = "ACCOUNTANT_LOCAL_DOMAIN = example.org\nREMOTE_PRIO_FACTOR = 50000\nALLOW_READ = *\n"
+    home, first, second = flock(network, static(2) + classic + open_to_view, static(2), home_config=static(1))
+    job = waiter(home, count=3)
+    home.reaches(job, RUNNING)
+    places = [name.partition("@")[2] for name in home.queued(job, "RemoteHost")]
+    assert sorted(places) == ["home", "host1", "host1"]
+    seen_from_home = home.lines("condor_status", "-pool", first.address, "-af", "RemoteOwner")
+    assert seen_from_home == [GUEST, GUEST]
+    priorities = home.out("condor_userprio", "-pool", first.address, "-all")
+    assert "50000.00" in next(line for line in priorities.splitlines() if GUEST in line)
+    assert first.lines("condor_q", "-allusers", "-af", "ClusterId") == []
+
+    owners = waiter(first, count=2, user=USER_B)
+    first.reaches(owners, RUNNING)
+    until(lambda: slots(second, "RemoteOwner") == [GUEST, GUEST], "the guests to move on")
+    home.write("gate", "")
+    first.write("gate", "")
+    assert home.finished(job, "ExitCode", "NumJobStarts") == ["0 1", "0 2", "0 2"]
+    assert (home.events("log").count(EVICTED), home.events("log").count(TERMINATED)) == (2, 3)
+    assert GUEST in first.out("kuntur", "sql", "SELECT submitter FROM usage", user="root")
+    assert first.lines("condor_history", "-constraint", f'User == "{GUEST}"', "-af", "ClusterId") == []
+
+
+def test_a_guest_is_steered_and_seen_as_at_home_and_runs_as_nobody_known(network):
+    home, host = flock(network, 'Site = "uphill"\nSTARTD_ATTRS = Site\n')
+    home.write("words", "far away\n")
+    first = "tr a-z A-Z < words > loud; echo $1 $(id -u); $_CONDOR_BIN/condor_chirp set_job_attr Progress 7"
+    commands = "transfer_input_files = words", "output = out", "arguments = $$(Site)", "want_io_proxy = true"
+    job = waiter(home, *commands, "job_machine_attrs = Site", "request_memory = 200", first=first)
+    until(lambda: home.queued(job, "Progress") == ["7"], "the job's chirp")
+    site, uid = home.out("condor_tail", job).split()
+    assert site == "uphill"
+    assert int(uid) not in (0, account(USER_A).pw_uid)
+    assert home.out("condor_ssh_to_job", job, "cat", "loud") == "FAR AWAY"
+    assert "guest there" in home.out("kuntur", "why", job)
+
+    home.run("condor_suspend", job)
+    until(lambda: slots(host, "Activity", where="DynamicSlot") == ["Suspended"], "the suspension")
+    home.run("condor_continue", job)
+    home.reaches(job, RUNNING)
+    home.run("condor_hold", job)
+    home.reaches(job, HELD)
+    until(lambda: not alive(started(home, 1)[0]), "the held job to die")
+    home.run("condor_release", job)
+    removed = waiter(home)
+    home.reaches(removed, RUNNING)
+    home.run("condor_rm", removed)
+    assert home.finished(removed, "JobStatus") == ["3"]
+    home.write("gate", "")
+    assert home.finished(job, "ExitCode", "MachineAttrSite0", "CpusProvisioned") == ["0 uphill 1"]
+    assert home.read("loud") == "FAR AWAY\n"
+    until(lambda: slots(host, "State") == ["Unclaimed"], "the host to be empty")
+    assert host.out("kuntur", "sql", "--csv", "SELECT count(*) FROM runs", user="root").endswith("3")
+
+
+def test_a_guest_outlives_every_daemon_and_dies_before_its_lease_at_home_ends(network):
+    home, host = flock(network, "", home_config="START = NumJobStarts > 0\n")
+    job = waiter(home, "job_lease_duration = 12")
+    (pid,) = started(home, 1)
+    for machine, role in ((home, "federation.flock"), (host, "manager"), (home, "manager"), (host, "worker")):
+        os.kill(daemons(machine)[role], signal.SIGKILL)
+        until(lambda: "guest there" in home.run("kuntur", "why", job, check=False).stdout, f"the {role} to be back")
+    until(lambda: (host.root / "local/log/ManagerLog").read_text().count("The worker host1 joined") == 3, "the worker")
+    assert home.run("condor_tail", job).returncode == 0
+    assert alive(pid)
+
+    home.unplug()
+    until(lambda: len(home.read("starts").split()) == 2 or not alive(pid), "the lease to end")
+    assert not alive(pid)
+    started(home, 2)
+    home.plug_in()
+    home.write("gate", "")
+    assert home.finished(job, "ExitCode", "NumJobStarts") == ["0 2"]
+    assert home.events("log").count(TERMINATED) == 1
+    until(lambda: slots(host, "State") == ["Unclaimed"], "the host to be empty")
+
+
+def test_why_covers_every_pool_and_a_flocking_token_allows_nothing_else(network):
+    home, picky, closed = flock(network, "START = FlockedFrom is undefined\n", "FLOCK_FROM = *.other.example.org\n")
+    job = waiter(home)
+    said = why(home, job, "no entry of FLOCK_FROM matches")
+    assert f"In the pool {closed.address}" in said
+    assert "FlockedFrom" in why(home, job, "START").partition(f"In the pool {picky.address}")[2]
+    assert home.queued(job, "JobStatus") == [IDLE]
+
+    token = (home.root / "tokens.d" / picky.name).read_text().strip()
+    probe = (
+        "import sys; from kuntur.client.remote import RemoteConnection; from kuntur.config import load_config\n"
+        "from kuntur.protocol.admin import Ping; from kuntur.security.claims import peek\n"
+        "from kuntur.security.policy import LEVELS; from kuntur.security.wallet import Held\n"
+        "token = input(); connection = RemoteConnection(load_config(), sys.argv[1], Held(token, peek(token)))\n"
+        "print(*[connection.call(Ping(level)).refusal for level in LEVELS], sep='\\n')"
+    )
+    verdicts = home.run("python", "-c", probe, picky.address, stdin=token).stdout.splitlines()
+    assert len(verdicts) == 8
+    assert all("does not carry it" in verdict for verdict in verdicts)
+
+
+def test_a_token_vouches_for_one_domain_and_a_host_may_let_its_own_users_in_as_themselves(network):
+    home, host = network.machine("home"), network.machine("host").start("FLOCK_RUN_AS_OWNER = true\n")
+    hand_token(host, home, "--domain", "other.example.org")
+    home.start(f"START = False\nFLOCK_PATIENCE = 0\nFLOCK_TO = {host.address}\n")
+    job = home.submit("executable = /usr/bin/id\narguments = -un\noutput = out\nqueue\n")
+    why(home, job, "vouches only for users of other.example.org")
+
+    hand_token(host, home, "--domain", "example.org")
+    host.run("kuntur", "token", "--revoke", "condor@other.example.org", user="root")
+    assert home.finished(job, "ExitCode") == ["0"]
+    assert home.read("out") == f"{USER_A}\n"
