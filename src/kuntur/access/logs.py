@@ -35,7 +35,7 @@ _GROUP_EVENTS = 4000
 _GROUP_BYTES = 4 * 2**20
 _GROUP_LOGS = 200
 _BUSY_EVENTS = 4
-_BUSY_PAUSE = 0.01
+_PAUSE_AN_EVENT, _LEAST_PAUSE, _MOST_PAUSE = 0.001, 0.01, 0.04
 _FIRST_RETRY, _LONGEST_RETRY = 0.25, 30.0
 _GIVE_UP_SECONDS = 7 * 86400
 _SPOOLED = re.compile(re.escape(SPOOLED_LOGS) + r"([0-9]{1,18})\.([0-9]{1,18})")
@@ -136,8 +136,8 @@ class _Scribe:
                 continue
             self._account_for(batch, await self._write(batch))
             # Each group costs two syncs, so in a burst of jobs it pays to let the next one grow.
-            if not self._fresh and sum(len(queued.piece.events) for queued in batch) >= _BUSY_EVENTS:
-                await asyncio.sleep(_BUSY_PAUSE)
+            if not self._fresh and (events := sum(len(queued.piece.events) for queued in batch)) >= _BUSY_EVENTS:
+                await asyncio.sleep(min(max(events * _PAUSE_AN_EVENT, _LEAST_PAUSE), _MOST_PAUSE))
 
     async def _rest(self) -> None:
         self.is_at_rest.set()

@@ -1,9 +1,10 @@
 """An attempt's cgroup, in the first version of the kernel's interface and in the second."""
 
+import contextlib
 import os
 import signal
 
-from kuntur.keeper import kernel
+from kuntur.keeper import kernel, open_files
 from kuntur.keeper.enclosure import Census, Enclosure, Usage
 
 Limits = dict[str, int]
@@ -42,6 +43,11 @@ class Cgroup(Enclosure):
         return processes_in(self.folders["freezer"])
 
     def is_empty(self, children: dict[int, int]) -> bool:
+        if "pids" in self.folders:
+            with contextlib.suppress(OSError):  # Someone removed it, and the list says so too.
+                # This is quicker than the list, but counts the dead until they are reaped.
+                if not open_files.read_number(self.folders["pids"] + "/pids.current", os.O_RDONLY):
+                    return True
         return not self.members()
 
     def reaped(self, user: float, system: float, resident: int) -> None:
@@ -55,6 +61,7 @@ class Cgroup(Enclosure):
             return {"peak": self.peak}
 
     def remove(self) -> None:
+        open_files.close_in(set(self.folders.values()))
         for folder in set(self.folders.values()):
             remove_folder(folder)
 
@@ -115,12 +122,12 @@ class CgroupV1(Cgroup):
 
     def _measure(self) -> Usage:
         accounts, folder = self.folders["cpuacct"], self.folders["memory"]
-        total = int(kernel.read(accounts + "/cpuacct.usage")) / 1e9
+        total = open_files.read_number(accounts + "/cpuacct.usage") / 1e9
         share = 0.0
         if total >= 0.01:  # The total is exact, but its split is sampled at the clock's ticks.
             ticks = kernel.read_table(accounts + "/cpuacct.stat")
             share = ticks[b"system"] / max(ticks[b"user"] + ticks[b"system"], 1)
-        charged_peak = memory = int(kernel.read(folder + "/memory.max_usage_in_bytes"))
+        charged_peak = memory = open_files.read_number(folder + "/memory.max_usage_in_bytes")
         cache = kills = 0
         if charged_peak >= min(_SMALL, self.limits.get("memory") or _SMALL):
             stat = kernel.read_table(folder + "/memory.stat")
@@ -134,8 +141,11 @@ class CgroupV1(Cgroup):
     def reset(self) -> bool:
         if not self.limits:
             return False
-        self._set("cpuacct.usage", 0)
-        self._set("memory.max_usage_in_bytes", 0)
+        try:
+            open_files.write_zero(self.folders["cpuacct"] + "/cpuacct.usage")
+            open_files.write_zero(self.folders["memory"] + "/memory.max_usage_in_bytes")
+        except OSError:  # Someone has just removed it.
+            return False
         self.peak = self.cache = self.largest_process = 0
         return True
 

@@ -11,6 +11,7 @@ import marshal
 import mmap
 import os
 import struct
+import sys
 from itertools import accumulate
 
 Failure = tuple[str, int, str]
@@ -47,6 +48,8 @@ CWD = -100
 FAILED = 127
 _NAMES = {number: name for name, number in CALLS.items()}
 _NOTE = struct.Struct("II")
+_ERRNO_OFFSET = 11
+"""In a marshalled `Failure`, but for its step: the tuple and the step begin with five bytes, and the errno with one."""
 _WORDS = 8
 _MOST_BYTES = 16 * 2**20
 _MOST_ARGUMENT_BYTES = 6 * 2**20
@@ -54,6 +57,7 @@ _MOST_ARGUMENT_BYTES = 6 * 2**20
 _LONGER_THAN_ANY_ARGUMENT = 32 * mmap.PAGESIZE + 1
 _LONGER_THAN_ANY_PATH = 4097
 _KEPT_BYTES = 2**16
+_ENCODING = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
 
 _memory = mmap.mmap(-1, _MOST_BYTES, flags=mmap.MAP_PRIVATE)
 with contextlib.suppress(OSError):  # This kernel has no huge pages, of which each fork would have one copied.
@@ -78,12 +82,12 @@ class Script:
     def step(self, name: str, subject: str = "") -> None:
         """Name the failure of the calls that follow."""
         message = marshal.dumps((name, 0, subject[:900]), 2)
-        self._note = self.data(_NOTE.pack(_errno_offset(name), len(message)) + message)
+        self._note = self.data(_NOTE.pack(_ERRNO_OFFSET + len(name), len(message)) + message)
 
     def last_step(self, name: str, subject: str, spare: int) -> tuple[int, int]:
         """A failure does not end this one. Gives the address and length of its message, with `spare` bytes more."""
         message = marshal.dumps((name, 0, subject[:900]), 2) + bytes(spare)
-        self._note = self.data(_NOTE.pack(_errno_offset(name), 0) + message)
+        self._note = self.data(_NOTE.pack(_ERRNO_OFFSET + len(name), 0) + message)
         return self._note + _NOTE.size, len(message)
 
     def ignore_failures(self) -> None:
@@ -116,11 +120,11 @@ class Script:
     def text(self, text: str) -> int:
         if "\0" in text:
             raise ValueError("a NUL")
-        return self.data(os.fsencode(text[:_LONGER_THAN_ANY_PATH]))
+        return self.data(text[:_LONGER_THAN_ANY_PATH].encode(*_ENCODING))
 
     def texts(self, texts: list[str]) -> int:
         """The address of an array like `argv`."""
-        joined = os.fsencode("\0".join(texts))
+        joined = "\0".join(texts).encode(*_ENCODING)
         if len(joined) + 8 * len(texts) > _MOST_ARGUMENT_BYTES:
             return self.texts(["x" * _LONGER_THAN_ANY_ARGUMENT])
         lengths = [len(text) + 1 for text in joined.split(b"\0")] if texts else []
@@ -161,8 +165,3 @@ class Script:
                 if length:
                     os.write(self.report, _memory[message : message + length])
                     return
-
-
-def _errno_offset(step: str) -> int:
-    """In a marshalled `Failure`: the tuple and its first text each begin with five bytes, and the number with one."""
-    return 11 + len(step)

@@ -8,7 +8,7 @@ import signal
 import socket
 import struct
 
-from kuntur.keeper import kernel
+from kuntur.keeper import kernel, open_files
 from kuntur.keeper.enclosure import RLIMIT_LOCKS, Enclosure
 from kuntur.keeper.forking import Forker
 from kuntur.keeper.script import FAILED, Failure, Script
@@ -79,14 +79,14 @@ def _enter(script: Script, enclosure: Enclosure) -> None:
     script.step("confine")
     # Until it closes the keeper's lock below, no later keeper can look for this process and miss it.
     script.call("setrlimit", RLIMIT_LOCKS, script.numbers("l", [enclosure.mark, _MOST_LOCKS]))
-    script.call("close_range", 3, script.report - 1)
-    script.call("close_range", script.report + 1, _LAST_DESCRIPTOR)
-    script.call("dup2", 0, 2)
     itself = script.data(b"0")
     for door in enclosure.doors:
         script.step("confine", door)
-        script.call("write", script.open(door, os.O_WRONLY), itself, 1)
+        script.call("write", open_files.descriptor(door, os.O_WRONLY), itself, 1)
     script.step("confine")
+    script.call("close_range", 3, script.report - 1)
+    script.call("close_range", script.report + 1, _LAST_DESCRIPTOR)
+    script.call("dup2", 0, 2)
     script.call("setsid")
     script.call("sigprocmask", _SET_MASK, script.data(_NO_SIGNALS), 0, 8)
 
@@ -168,7 +168,8 @@ def _open_files(script: Script, launch: "Launch") -> None:
 
 def _execute(script: Script, path: str, argv: list[str], environment: dict[str, str]) -> None:
     script.step("exec", path)
-    if not (argv and argv[0]) or "" in environment or any("=" in name[1:] for name in environment):
+    has_odd_name = "=" in "".join(environment) and any("=" in name[1:] for name in environment)
+    if not (argv and argv[0]) or "" in environment or has_odd_name:
         raise ValueError("A program could not tell these apart.")
     program, words = script.text(path), script.texts(argv)
     variables = script.texts(list(map("=".join, environment.items())))

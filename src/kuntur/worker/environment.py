@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from kuntur.classad import ClassAd
 from kuntur.config import Config
@@ -61,12 +62,15 @@ def assignments(resource: str, config: Config) -> list[tuple[str, re.Pattern[str
     """Each variable of ENVIRONMENT_FOR_Assigned<name>, with the substitution to make in a unit's name."""
     knob = f"ENVIRONMENT_FOR_Assigned{resource}"
     try:
-        return [
-            (name, re.compile(pattern) if pattern else None, replacement)
-            for name, _, pattern, replacement in _ASSIGNMENT.findall(config.string(knob))
-        ]
+        return _parse_assignments(config.string(knob))
     except re.error as error:
         raise config.mistake(knob, f"{knob} has a bad pattern: {error}.", "Write NAME=/pattern/replacement/.") from None
+
+
+@lru_cache(maxsize=32)
+def _parse_assignments(text: str) -> list[tuple[str, re.Pattern[str] | None, str]]:
+    found = _ASSIGNMENT.findall(text)
+    return [(name, re.compile(pattern) if pattern else None, replacement) for name, _, pattern, replacement in found]
 
 
 def _of_resource(resource: str, units: list[str], config: Config) -> Iterator[tuple[str, str]]:

@@ -26,13 +26,14 @@ from kuntur.transfer.courier import Courier
 from kuntur.transfer.failure import TransferFailed
 from kuntur.transfer.plan import Plan
 from kuntur.worker import launch, sandbox
-from kuntur.worker.accounts import Accounts
+from kuntur.worker.accounts import Accounts, owner_of
 from kuntur.worker.ad_files import AdWriter
 from kuntur.worker.affinity import Cores
 from kuntur.worker.containers import Containers
 from kuntur.worker.docker.jobs import DockerJobs
 from kuntur.worker.keeper_link import Confinement, KeeperLink, Kept
 from kuntur.worker.order import Order, job_ad
+from kuntur.worker.sandboxes import Kind, Sandboxes
 from kuntur.worker.settings import Settings
 from kuntur.worker.tasks import Tasks
 
@@ -87,7 +88,7 @@ class Execution:
         self._accounts = Accounts()
         self._cores = Cores()
         self._job_ads, self._slot_ads = AdWriter(), AdWriter()
-        self.sandboxes = sandbox.Sandboxes(tasks)
+        self.sandboxes = Sandboxes(tasks)
 
     @property
     def pins(self) -> bool:
@@ -130,7 +131,8 @@ class Execution:
             if claim and settings.private_folders and self.confinement.may_mount and not order.engine:
                 order.private_folders = launch.private_folders(run.ad, plan, scratch, slot, settings)
             files = {sandbox.JOB_AD: self._job_ads.text(run.ad), sandbox.MACHINE_AD: self._slot_ads.text(slot)}
-            self.sandboxes.create(scratch, account, files, order.private_folders)
+            kind = Kind(account, owner_of(run.ad), settings.execute, tuple(order.private_folders))
+            self.sandboxes.create(scratch, kind, files)
         except TransferFailed as failure:
             raise _refusal(failure) from None
         except (KunturError, ValueError) as error:
@@ -217,7 +219,7 @@ class Execution:
             # After this turn: the next job starts first, and the keeper knows of the end before the files go.
             later, order = asyncio.get_running_loop().call_soon, placement.order
             if run.status.outcome and run.status.outcome.kind == "exited":
-                later(self.sandboxes.recycle, order.scratch, order.account)
+                later(self.sandboxes.recycle, order.scratch)
             else:
                 later(self.sandboxes.remove, order.scratch)
 
