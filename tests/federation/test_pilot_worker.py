@@ -79,8 +79,6 @@ def test_a_pilot_outlives_its_token_and_its_manager(pool):
 def test_a_pilots_token_is_good_for_one_join_and_nothing_else(pool):
     issue(pool)
     assert "pilot's token" in pool.run("kuntur", "join", "127.0.0.1", "-t", "token", check=False).stderr
-    asking = ["curl", "-sk", "-K", "-", f"https://127.0.0.1:{pool.port}/api/v1/jobs"]
-    assert "does not carry" in pool.run(*asking, stdin=f"oauth2-bearer = {pool.read('token').strip()}").stdout
     assert "ADMINISTRATOR" in pool.run("kuntur", "token", "pilot", check=False).stderr
     assert "ADMINISTRATOR" in pool.run("kuntur", "pilots", check=False).stderr
     with pilot(pool):

@@ -112,6 +112,11 @@ def test_by_hand_it_offers_its_allocation_and_scancel_loses_no_job(ann, slurm):
     assert ann.queued(jobs, "JobStatus") == [IDLE] * 3
 
 
+def test_under_srun_it_asks_slurm_for_what_no_variable_says(ann):
+    said = ann.run("srun", "--cpus-per-task=3", "kuntur", "worker", "--idle=1").stderr
+    assert "Offering 3 core(s) and 384 MB" in said
+
+
 def test_a_listening_pool_runs_jobs_on_the_login_node_only_if_asked(ann):
     address = ann.out("condor_config_val", "COLLECTOR_HOST")
     assert address.startswith(f"{ann.login.address}:")

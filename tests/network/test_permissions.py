@@ -44,6 +44,7 @@ REQUESTS = sorted({*HANDLERS, *AT_THE_PORT}, key=lambda kind: kind.__name__)
 # A request that is in none of these rows is for administrators alone. ChangeSetting is judged again by the master.
 OPEN_TO = {
     "anyone": "Ping",
+    "pilots": "JoinAsPilot",
     "readers": """
         AwaitJobs DescribeMaster DescribeQueue ListMachines ListTenants QueryHistory QueryJobs QueryStatus SummariseJobs
         ExplainJob ExplainMachine PreviewMultipliers QueryAccounting QueryResources QueryUsage
@@ -65,6 +66,7 @@ CALLS = {
     "worker": "anyone readers",
     "access": "anyone readers",
     "no token": "anyone readers" if os.geteuid() == 0 else "",
+    "pilot": "anyone pilots",
     "expired": "anyone",
     "revoked": "anyone",
     "another pool's": "",
@@ -122,7 +124,9 @@ def tokens(machine):
     owner = read_tokens(str(machine.root / "local/run/owner.token"))[0][0]
     revoked = token_of(machine, "administrator", "boss")
     machine.run("kuntur", "token", "--revoke", revoked.claims.id)
+    pilot = machine.run("kuntur", "token", "pilot", "*").stdout.strip()
     return {
+        "pilot": Held(pilot, peek(pilot)),
         "owner": owner,
         "administrator": token_of(machine, "administrator", "boss"),
         "no kind, named in ALLOW_ADMINISTRATOR": token_of(machine, "", "boss"),

@@ -50,6 +50,7 @@ def _work(arguments: Arguments) -> int:
     idle, grace = seconds_of(arguments.value("idle") or "2m"), seconds_of(arguments.value("grace") or "25s")
     retirement = seconds_of(text) if (text := arguments.value("retire")) else None
     now, settings = time.time(), _settings(arguments)
+    log_to(logging.StreamHandler(sys.stderr))
     allocation = detect(os.environ, now)
     allocation.site = arguments.value("site") or allocation.site or UNKNOWN
     allocation.scratch = arguments.value("scratch") or allocation.scratch
@@ -66,7 +67,6 @@ def _work(arguments: Arguments) -> int:
         held = Held(token, peek(token))
         # It has found the pool's folder, so it sees the pool's files.
         settings = lines_of({"FILESYSTEM_DOMAIN": config.string("FILESYSTEM_DOMAIN")}) + settings
-    log_to(logging.StreamHandler(sys.stderr))
     become_subreaper()
     has_worked = stay.serve(stay.Plan(manager, held, allocation, idle, grace, retirement, settings))
     return GOT_NO_JOB if "expect-job" in arguments and not has_worked else 0

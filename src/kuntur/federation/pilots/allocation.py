@@ -1,5 +1,6 @@
 """What a batch system or a container has given this process: cores, memory, GPUs and time."""
 
+import logging
 import math
 import os
 import re
@@ -12,10 +13,12 @@ from kuntur.config import machine
 from kuntur.config.text import read_text
 from kuntur.errors import KunturError
 from kuntur.federation.batch import Commands, Unreachable
+from kuntur.submit import values
 
 UNKNOWN = "Unknown"
 _SLURM_GPUS = ("SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE")
 _TIME_LEFT = re.compile(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)")
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -65,11 +68,14 @@ def _of_slurm(environ: Mapping[str, str], now: float) -> Allocation:
     cpus, job = number("SLURM_CPUS_ON_NODE"), environ["SLURM_JOB_ID"]
     memory = number("SLURM_MEM_PER_NODE") or cpus * number("SLURM_MEM_PER_CPU")
     has_gpus = any(environ.get(name, "") not in ("", "0" * name.endswith("NODE")) for name in _SLURM_GPUS)
+    memory, ends_at = memory or number("SLURM_GPUS_ON_NODE") * number("SLURM_MEM_PER_GPU"), number("SLURM_JOB_END_TIME")
+    # No variable has the end before Slurm 23.02, and none has the memory that srun gets by default.
+    told = "" if memory and ends_at else _ask_slurm(job)
     return Allocation(
         cpus=cpus,
-        memory=memory or number("SLURM_GPUS_ON_NODE") * number("SLURM_MEM_PER_GPU"),
+        memory=memory or _memory_in(told) // max(number("SLURM_JOB_NUM_NODES"), 1),
         gpus=environ.get("CUDA_VISIBLE_DEVICES", environ.get("SLURM_JOB_GPUS")) if has_gpus else "",
-        ends_at=number("SLURM_JOB_END_TIME") or now + _time_left_in_slurm(job),
+        ends_at=ends_at or now + _time_left_in(told),
         site=environ.get("SLURM_CLUSTER_NAME", ""),
         system="SLURM",
         queue=environ.get("SLURM_JOB_PARTITION", UNKNOWN),
@@ -78,15 +84,25 @@ def _of_slurm(environ: Mapping[str, str], now: float) -> Allocation:
     )
 
 
-def _time_left_in_slurm(job: str) -> float:
-    """Slurm has no variable for it before version 23.02. In a container there may be no squeue to ask."""
+def _ask_slurm(job: str) -> str:
+    """The job's time left and its resources. In a container there may be no squeue to ask."""
+    fields = "--Format=JobID:|,TimeLeft:|,tres-alloc:"
     try:
-        listing = Commands(patience=30).output_of("squeue", "--noheader", f"--jobs={job}", "--format=%A %L")
-    except Unreachable:
-        return math.inf
+        listing = Commands(patience=30).output_of("squeue", "--noheader", f"--jobs={job}", fields)
+    except Unreachable as error:
+        _log.warning("Slurm does not say when this job ends, or how much memory it has: %s", error)
+        return ""
     # The id of an array's last task also names the whole array.
-    left = dict(line.partition(" ")[::2] for line in listing.splitlines()).get(job, "")
-    if not (found := _TIME_LEFT.fullmatch(left.strip())):
+    return dict(line.partition("|")[::2] for line in listing.splitlines()).get(job, "")
+
+
+def _memory_in(told: str) -> int:
+    found = re.search(r"\bmem=([^,\s]+)", told)
+    return (found and values.size(found[1], values.MB)) or 0
+
+
+def _time_left_in(told: str) -> float:
+    if not (found := _TIME_LEFT.match(told)):
         return math.inf
     return sum(int(count or 0) * unit for count, unit in zip(found.groups(), (86400, 3600, 60, 1), strict=True))
 

@@ -86,7 +86,7 @@ async def withdraw(manager: Manager, caller: Caller, request: pilots.WithdrawPil
 async def join(manager: Manager, caller: Caller, request: pilots.JoinAsPilot) -> pilots.PilotAdmitted:
     claims = caller.party.claims if isinstance(caller, KnownCaller) else None
     if claims is None or claims.kind != pilots.PILOT:
-        raise Refusal("A pilot joins with a token from 'kuntur token pilot'.", "denied")
+        raise Refusal(f"{caller.user} is refused: a pilot joins with a token from 'kuntur token pilot'.", "denied")
     grant, nonce = _grant(manager, claims.id), request.nonce[:64]
     if grant is None:
         raise Refusal(f"The pilot is refused: its token {claims.id} has expired, or was withdrawn.", "denied")
