@@ -142,25 +142,13 @@ def test_a_guest_outlives_every_daemon_and_dies_before_its_lease_at_home_ends(ne
     until(lambda: slots(host, "State") == ["Unclaimed"], "the host to be empty")
 
 
-def test_why_covers_every_pool_and_a_flocking_token_allows_nothing_else(network):
+def test_why_covers_every_pool(network):
     home, picky, closed = flock(network, "START = FlockedFrom is undefined\n", "FLOCK_FROM = *.other.example.org\n")
     job = waiter(home)
     said = why(home, job, "no entry of FLOCK_FROM matches")
     assert f"In the pool {closed.address}" in said
     assert "FlockedFrom" in why(home, job, "START").partition(f"In the pool {picky.address}")[2]
     assert home.queued(job, "JobStatus") == [IDLE]
-
-    token = (home.root / "tokens.d" / picky.name).read_text().strip()
-    probe = (
-        "import sys; from kuntur.client.remote import RemoteConnection; from kuntur.config import load_config\n"
-        "from kuntur.protocol.admin import Ping; from kuntur.security.claims import peek\n"
-        "from kuntur.security.policy import LEVELS; from kuntur.security.wallet import Held\n"
-        "token = input(); connection = RemoteConnection(load_config(), sys.argv[1], Held(token, peek(token)))\n"
-        "print(*[connection.call(Ping(level)).refusal for level in LEVELS], sep='\\n')"
-    )
-    verdicts = home.run("python", "-c", probe, picky.address, stdin=token).stdout.splitlines()
-    assert len(verdicts) == 8
-    assert all("does not carry it" in verdict for verdict in verdicts)
 
 
 def test_a_token_vouches_for_one_domain_and_a_host_may_let_its_own_users_in_as_themselves(network):

@@ -15,6 +15,7 @@ from msgspec import inspect
 
 from kuntur.manager import handlers
 from kuntur.manager.manager import HANDLERS
+from kuntur.manager.membership import LEVEL_OF_ROLE
 from kuntur.manager.rest.operations import OPERATIONS
 from kuntur.manager.web.site import ROUTES
 from kuntur.protocol.admin import ListMachines, MasterRequest, Ping
@@ -65,6 +66,7 @@ CALLS = {
     "user, named in DENY_WRITE": "anyone readers",
     "worker": "anyone readers",
     "access": "anyone readers",
+    "flock": "anyone",
     "no token": "anyone readers" if os.geteuid() == 0 else "",
     "pilot": "anyone pilots",
     "expired": "anyone",
@@ -82,9 +84,10 @@ PAGES = {
     "/dashboard/sign-out": ("the public", "/dashboard/sign-out", {}),
 }
 LINKS = {
-    "owner": "worker access local master",
+    "owner": "worker access local router flock home master",
     "worker": "worker master",
-    "access": "access local master",
+    "access": "access local router flock master",
+    "flock": "home",
     "no kind, named in ALLOW_DAEMON": "worker master",
 }
 ASKS = {
@@ -92,6 +95,8 @@ ASKS = {
     "a worker, for a user": ("worker", "worker", Caller("alice@example.org"), ""),
     "a master, for root": ("master", "access", Caller("root@example.org", "", True), ""),
     "a local worker, for a user": ("local", "access", Caller("alice@example.org"), ""),
+    "another pool itself": ("home", "flock", None, ""),
+    "another pool, for a user": ("home", "flock", Caller("alice@example.org"), ""),
     "an access point itself": ("access", "access", None, "daemons"),
     "an access point, for a user": ("access", "access", Caller("alice@example.org"), "anyone readers writers"),
     "an access point, for its root": (
@@ -105,7 +110,7 @@ ASKS = {
     "an access point, for an administrator": ("access", "access", Caller("boss@example.org"), ADMINISTRATOR),
 }
 LOST = re.compile("was lost|did not answer|No manager answers")
-AT_THE_DOOR = re.compile(r" is refused|may not (ask|speak)|vouches only|is a daemon")
+AT_THE_DOOR = re.compile(r" is refused|may not (ask|speak)|vouches only|is a daemon|allows nothing but")
 
 
 @pytest.fixture(scope="module")
@@ -137,6 +142,7 @@ def tokens(machine):
         "user, named in DENY_WRITE": token_of(machine, "user", "mallory"),
         "worker": token_of(machine, "worker", "node"),
         "access": token_of(machine, "access", "node"),
+        "flock": token_of(machine, "flock", "node"),
         "no token": None,
         "expired": unrecorded(load_keys(machine.config), seconds=-1),
         "revoked": revoked,
@@ -212,7 +218,7 @@ def test_a_link_opens_only_in_the_roles_that_the_token_is_for(machine, tokens, c
             assert " is refused" in str(refusal)
             return False
 
-    roles = [role for role in ("worker", "access", "local", "master") if asyncio.run(opens(role))]
+    roles = [role for role in LEVEL_OF_ROLE if asyncio.run(opens(role))]
     assert " ".join(roles) == LINKS.get(caller, "")
 
 

@@ -46,6 +46,9 @@ def test_an_administrator_applies_a_file_of_multipliers_and_sees_who_has_what(po
     assert pool.run(*command, check=False).returncode == 1
     assert f"{B}: unset -> 2000" in pool.out(*command, user="root")
     assert pool.out(*command, user="root").startswith("0 factors changed")
+    pool.write("this-pool", "pooltest_b 4\nvisitor@other.org 10\n")
+    changes = pool.lines(*command, "this-pool", "--dry-run")[:-1]
+    assert changes == [f"{B}: 2000 -> 8000", "visitor@other.org: unset -> 10000"]
     assert "100 times better" in pool.run("condor_userprio", "-setfactor", A, "10", user="root").stderr
 
     job = gated(pool, "accounting_group = physics")
