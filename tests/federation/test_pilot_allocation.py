@@ -79,3 +79,8 @@ def test_htcondors_ads_give_the_size_the_place_and_the_end(tmp_path, mark, end):
     found = detect({"_CONDOR_MACHINE_AD": f"{tmp_path}/slot", "_CONDOR_JOB_AD": f"{tmp_path}/job"}, 1000, tmp_path)
     assert (found.cpus, found.memory, found.disk, found.gpus, found.ends_at) == (3, 700, 9000, "GPU-aa,GPU-bb", 1600)
     assert (found.system, found.queue, found.job, found.slot) == ("HTCondor", "ap.lab", "4.1", "slot1_2")
+
+
+def test_an_empty_slot_ad_is_not_taken_for_the_whole_machine(tmp_path):
+    with pytest.raises(KunturError, match="size is unknown"):
+        detect({"_CONDOR_MACHINE_AD": str(tree(tmp_path, {"slot": ""}) / "slot")}, 0, tmp_path)

@@ -109,6 +109,8 @@ def _time_left_in(told: str) -> float:
 
 def _of_htcondor(environ: Mapping[str, str], now: float) -> Allocation:
     slot, job = _ad(environ["_CONDOR_MACHINE_AD"]), _ad(environ.get("_CONDOR_JOB_AD", os.devnull))
+    if not (slot.integer("Cpus") and slot.integer("Memory")):
+        raise KunturError(f"{environ['_CONDOR_MACHINE_AD']} has no Cpus or no Memory, so this slot's size is unknown.")
     began = job.number("JobCurrentStartDate", now)
     limits = (job.number(name) for name in ("AllowedExecuteDuration", "AllowedJobDuration", "BatchRuntime"))
     return Allocation(

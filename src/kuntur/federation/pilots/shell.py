@@ -114,7 +114,8 @@ class Shell:
     def _survey(self) -> Survey:
         ids = [id for fleet in self.factory.fleets.values() for id in fleet.pilots]
         lapsed = self._session.call(ExtendPilotTokens(ids, self._token_seconds)).ids if ids else []
-        shapes, slots = self._shapes(), self._slots()
+        # In the other order, a job that starts between the two would count as idle and as taking up room.
+        slots, shapes = self._slots(), self._shapes()
         is_quiet = not (shapes or self.factory.is_wanted)
         listings = {name: [] if is_quiet else self._listing(name) for name in self._launchers}
         return Survey(shapes, listings, slots, frozenset(lapsed))
