@@ -23,6 +23,7 @@ from kuntur.protocol.addresses import show_address
 from kuntur.protocol.dashboard import PeekAtOutput
 from kuntur.protocol.link import Link
 from kuntur.protocol.message import Caller, Message, Refusal, Request
+from kuntur.protocol.supervision import GridJobsWait
 from kuntur.queue.outbox import Letter, LogEvents
 from kuntur.transfer.helpers import Helpers
 
@@ -82,6 +83,8 @@ class AccessPoint:
 
     def _hear(self, messages: list[Message]) -> None:
         for message in messages:
+            if isinstance(message, GridJobsWait):
+                self._daemon.master.send(message)
             for parcel in message.parcels if isinstance(message, Deliver) else ():
                 if isinstance(parcel, LogEvents):
                     self._logs.take(parcel)

@@ -8,8 +8,8 @@ import os
 
 from kuntur.access.outputs import take_folder
 from kuntur.access.tasks import ServeExchange
-from kuntur.transfer.files import SPOOLED_LOG, JobFiles, last_name, scheme_of
-from kuntur.transfer.records import Talk
+from kuntur.transfer.files import SPOOLED_LOG, JobFiles, last_name, prefixes, scheme_of
+from kuntur.transfer.records import Folder, Talk
 from kuntur.transfer.sending import Source, send_file, walk
 
 
@@ -35,11 +35,14 @@ def take_inputs(task: ServeExchange, talk: Talk) -> None:
 
 def send_outputs(task: ServeExchange, talk: Talk) -> None:
     talk.hear_nothing()
+    listed = set(task.files.outputs or ())
+    # The folders above an output are not outputs themselves, and are made when it arrives.
+    above = {step for name in listed for step in prefixes(name)[1:] if listed.isdisjoint(prefixes(step))}
     for path, name in ((task.folder + b"/output", b""), (task.folder + b".log", SPOOLED_LOG)):
         for found in walk(path, name, _is_unfinished) if os.path.exists(path) else ():
             if isinstance(found, Source):
                 send_file(talk, found.path, found.name)
-            else:
+            elif not (isinstance(found, Folder) and found.name in above):
                 talk.put(found)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping
 
-from kuntur.classad.limits import ParseError
+from kuntur.classad.limits import MAX_STEPS, LimitError, ParseError
 from kuntur.classad.state import State
 from kuntur.classad.values import from_bytes, to_bytes
 
@@ -94,6 +94,26 @@ def set_user_maps(texts: Mapping[str, str], prefix_maps: Collection[str] = ()) -
     _RULES.update(rules)
     _MAPS.clear()
     _MAPS.update(map(str.lower, texts))
+
+
+class NameMap:
+    """A map of its own, which userMap() cannot read."""
+
+    def __init__(self) -> None:
+        self._rules: dict[tuple[str, str], list[_Names | _Pattern]] = {}
+
+    def add(self, line: str) -> None:
+        """Raises ParseError."""
+        _add_line(self._rules, "", line, prefixes=False)
+
+    def look_up(self, method: str, name: str) -> str | None:
+        state = State()
+        state.steps, state.now = MAX_STEPS, None
+        try:
+            results = (rule.look_up(state, name) for rule in self._rules.get(("", method.lower()), ()))
+            return next((result for result in results if result is not None), None)
+        except LimitError:
+            return None
 
 
 def has_map(name: str) -> bool:

@@ -165,7 +165,7 @@ def _summary(queue: Queue) -> Record:
     return totals.summary(queue.facts, queue.is_mine)
 
 
-def _show(arguments: Arguments) -> int:
+def show(arguments: Arguments) -> int:
     if "version" in arguments:
         return print_version()
     config = load_config()
@@ -192,4 +192,4 @@ def _show(arguments: Arguments) -> int:
 
 
 def main() -> int:
-    return COMMAND.run(_show)
+    return COMMAND.run(show)

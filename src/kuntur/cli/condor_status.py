@@ -180,7 +180,7 @@ def _warn_of_closed(ads: list[Record]) -> None:
         print(harmless(f"WARNING: {closed[0]} is closed to jobs{others}. Try 'kuntur why MACHINE'."), file=sys.stderr)
 
 
-def _show(arguments: Arguments) -> int:
+def show(arguments: Arguments) -> int:
     if "version" in arguments:
         return print_version()
     subject = _subject(arguments)
@@ -204,4 +204,4 @@ def _show(arguments: Arguments) -> int:
 
 
 def main() -> int:
-    return COMMAND.run(_show)
+    return COMMAND.run(show)

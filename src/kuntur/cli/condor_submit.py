@@ -182,7 +182,7 @@ def _submit(arguments: Arguments, config: Config, description: Description) -> d
     plans: Iterable[ClusterPlan] = _plans(arguments, config, description, lambda: session.new_cluster(name or ""))
     if is_verbose := _is_verbose(arguments):
         plans = [ClusterPlan(plan.cluster, plan.ad, list(plan.procs)) for plan in plans]
-    clusters = ((plan.cluster, plan.ad, plan.procs) for plan in plans)
+    clusters = ((plan.cluster, _unowned(plan.ad) if "pool" in arguments else plan.ad, plan.procs) for plan in plans)
     if arguments.every("spool", "remote"):
         from kuntur.cli.spooling import submit_spooled
 
@@ -198,6 +198,11 @@ def _submit(arguments: Arguments, config: Config, description: Description) -> d
     else:
         _summarise(arguments, counts, "Submitting job(s)", "submitted")
     return counts
+
+
+def _unowned(ad: WireAd) -> WireAd:
+    """Another pool may know the user by another name, and fills that in."""
+    return ad | {"Owner": ("undefined",)} if ad.get("Owner") == this_process()[0] else ad
 
 
 def _is_verbose(arguments: Arguments) -> bool:

@@ -43,6 +43,14 @@ def _judge(config: Config) -> list[Finding]:
     from kuntur.security.advice import rule_findings
 
     findings = check_config(config, counts_accepted=True)
+    if config.is_set("SCITOKENS_TRUSTED_ISSUERS") or os.path.exists(config.path("CERTIFICATE_MAPFILE")):
+        from kuntur.security.outsiders import entry_findings
+
+        findings += entry_findings(config)
+    if config.is_set("JOB_ROUTER_ROUTE_NAMES"):
+        from kuntur.federation.router.routes import route_findings
+
+        findings += [finding for finding in route_findings(config) if str(finding) not in map(str, findings)]
     try:
         findings += rule_findings(config)
     except InputError as error:

@@ -28,6 +28,7 @@ from kuntur.security.wallet import (
     AUTHORITY_FILE,
     OWNER_TOKEN_FILE,
     Held,
+    bearer_token,
     find_tokens,
     host_authority_file,
     read_tokens,
@@ -157,7 +158,10 @@ class RemoteConnection(Connection):
                 context = tls.client_context()
                 context.load_verify_locations(path)
                 yield "", context, MANAGER_NAME
-        yield "", tls.site_context(self._config), address[0]
+        # Another issuer's token names no authority, so it goes only to a host for which one of the site's vouches.
+        context = tls.site_context(self._config)
+        tls.show_own_certificate(context, self._config)
+        yield bearer_token(self._config) if self._pool else "", context, address[0]
 
     def _tokens(self) -> list[Held]:
         held, _ = find_tokens(self._config)

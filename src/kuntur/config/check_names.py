@@ -27,6 +27,7 @@ _POLICY_KNOBS = (
 _MEMBERSHIPS = (
     (r"startd_cron_(\w+)_executable", "STARTD_CRON_JOBLIST"),
     (r"job_transform_(\w+)", "JOB_TRANSFORM_NAMES"),
+    (r"job_router_route_(\w+)", "JOB_ROUTER_ROUTE_NAMES"),
     (r"submit_requirement_(\w+)(?<!_reason)(?<!_is_warning)", "SUBMIT_REQUIREMENT_NAMES"),
 )
 

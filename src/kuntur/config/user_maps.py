@@ -4,7 +4,7 @@ from kuntur.classad.usermaps import set_user_maps
 from kuntur.config import Config
 from kuntur.config.text import read_text
 
-_LISTS = ("CLASSAD_USER_MAP_NAMES", "SCHEDD_CLASSAD_USER_MAP_NAMES", "NEGOTIATOR_CLASSAD_USER_MAP_NAMES")
+_LISTS = tuple(f"{whose}CLASSAD_USER_MAP_NAMES" for whose in ("", "SCHEDD_", "NEGOTIATOR_", "JOB_ROUTER_"))
 _RULES = ("JOB_TRANSFORM_", "SUBMIT_REQUIREMENT_", "SYSTEM_PERIODIC_")
 
 

@@ -10,6 +10,7 @@ from kuntur.protocol.addresses import is_loopback
 from kuntur.protocol.message import Caller, Refusal
 from kuntur.security.claims import OWN, Claims
 from kuntur.security.keys import PoolKeys
+from kuntur.security.outsiders import Outsiders
 from kuntur.security.policy import Policy, own_place
 from kuntur.security.rules import Party, Place, locate
 
@@ -96,6 +97,7 @@ class Authority:
 
     def _read_config(self) -> None:
         config = self._daemon.config.for_subsystem("COLLECTOR")
+        self.outsiders = Outsiders(config)
         self._store_revoked(self._daemon.settings.revoked)
         self.policy = Policy(config, list(self._manager.pool.records(_REVOKED)))
         self.home = own_place(config)

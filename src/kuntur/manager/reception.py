@@ -9,6 +9,8 @@ from kuntur.daemon import Daemon
 from kuntur.daemon.imports import import_aiohttp
 from kuntur.manager.authority import Authority, KnownCaller
 from kuntur.manager.doorway import Doorway
+from kuntur.security.issuers import issuer_of
+from kuntur.security.mapfile import Unmapped
 from kuntur.security.rules import ANONYMOUS, Party, Place
 from kuntur.security.tokens import BadToken, verify
 
@@ -32,18 +34,22 @@ class Reception:
         return await self._authority.place(_address(request))
 
     async def identify(self, request: web.Request) -> Party:
-        """By its bearer token, if it has one."""
-        claims = None
-        if header := request.headers.get("Authorization"):
-            try:
-                claims = verify(self._authority.keys, header.removeprefix("Bearer "))
-            except BadToken as error:
-                raise refuse(f"{ANONYMOUS} at {_address(request)} is refused. {error}") from None
-        elif not self._daemon.is_shared:
+        """By its bearer token, if it has one, or else by its certificate."""
+        outsiders, token = self._authority.outsiders, request.headers.get("Authorization", "").removeprefix("Bearer ")
+        try:
+            if token and outsiders.map.is_set and issuer_of(token):
+                return await outsiders.of_foreign_token(token, await self.place(request))
+            if token:
+                return outsiders.of_own_token(verify(self._authority.keys, token), await self.place(request))
+            if outsiders.map.is_set and (certificate := request.get_extra_info("peercert")):
+                return outsiders.of_certificate(certificate, await self.place(request))
+        except (BadToken, Unmapped) as error:
+            raise refuse(f"{ANONYMOUS} at {_address(request)} is refused. {error}") from None
+        if not self._daemon.is_shared:
             raise refuse(
                 f"{ANONYMOUS} at {_address(request)} is refused: a personal pool answers only those with a token."
             )
-        return Party(claims.identity if claims else ANONYMOUS, await self.place(request), claims)
+        return Party(ANONYMOUS, await self.place(request))
 
     def caller(self, party: Party) -> KnownCaller:
         return KnownCaller(party.identity, "", not self._authority.policy.refusal(party, "ADMINISTRATOR"), party=party)

@@ -211,6 +211,9 @@ class _Port:
                 tls.present(self._site_tls, pem)
             except ssl.SSLError as error:
                 raise KunturError(f"The site's certificate cannot be used: {error}") from None
+            tls.ask_for_certificates(self._site_tls, self._daemon.config.for_subsystem("COLLECTOR"))
+        # A connection takes this from the context that accepted it, and its authorities from the one that it ends with.
+        self.tls.verify_mode = self._site_tls.verify_mode if self._site_tls else ssl.CERT_NONE
         self._renew()
 
     def _renew(self) -> None:

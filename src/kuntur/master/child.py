@@ -8,7 +8,8 @@ import signal
 import socket
 import sys
 import time
-from typing import Protocol
+from collections.abc import Coroutine
+from typing import Any, Protocol
 
 from kuntur.config import Config
 from kuntur.daemon.mail import Alerts
@@ -20,7 +21,7 @@ from kuntur.protocol.frames import HEADER_BYTES, frame
 from kuntur.protocol.link import Link, OnAsk, Peer
 from kuntur.protocol.message import Message, pack
 from kuntur.protocol.stream import StreamTransport
-from kuntur.protocol.supervision import CHANNEL_VARIABLE, DaemonReady, DaemonTrouble, Setup, StopDaemon
+from kuntur.protocol.supervision import CHANNEL_VARIABLE, DaemonReady, DaemonTrouble, GridJobsWait, Setup, StopDaemon
 
 MODES = ("", "peaceful", "graceful", "fast")
 _HEALTHY_SECONDS = 30
@@ -36,6 +37,8 @@ class Parent(Protocol):
     def descriptors_for(self, role: Role) -> list[int]: ...
     async def setup_for(self, role: Role) -> Setup: ...
     def child_changed(self) -> None: ...
+    def in_background(self, work: Coroutine[Any, Any, Any]) -> None: ...
+    async def summon_router(self) -> None: ...
 
 
 class Child:
@@ -199,6 +202,8 @@ class Child:
                 self.trouble = message.reason
             elif isinstance(message, DaemonReady) and self.state in ("starting", "running"):
                 self.state, self._note = "running", message.note
+            elif isinstance(message, GridJobsWait):
+                self._parent.in_background(self._parent.summon_router())
         self._parent.child_changed()
 
     def _enter(self, state: str) -> None:

@@ -1,5 +1,8 @@
 """The config as each daemon of this machine reads it, checked before any of them gets it."""
 
+import glob
+import os
+
 import msgspec
 
 from kuntur.config import Config, load_config
@@ -7,7 +10,7 @@ from kuntur.config.check import require_safeguards
 from kuntur.config.overrides import RuntimeSettings
 from kuntur.master.credentials import site_certificate
 from kuntur.master.logfiles import log_limit
-from kuntur.master.roles import MANAGER, Role, listed_roles
+from kuntur.master.roles import ACCESS, MANAGER, ROUTER, Role, listed_roles
 from kuntur.protocol.addresses import listen_host
 from kuntur.protocol.message import Refusal
 from kuntur.protocol.supervision import Settings
@@ -27,11 +30,14 @@ _INTERVALS = (
 class Configs:
     """Making one raises InputError if a file is broken."""
 
-    def __init__(self, runtime: RuntimeSettings) -> None:
+    def __init__(self, runtime: RuntimeSettings, has_grid_jobs: bool = False) -> None:
         self.runtime = runtime
         self.master = self._load("MASTER")
         require_safeguards(self.master)
         self.roles = listed_roles(self.master)
+        # Jobs that are out in other systems need the router, whatever has become of their routes.
+        if has_grid_jobs or glob.glob(os.path.join(glob.escape(self.master.path("SPOOL")), "router/errands/*")):
+            self.add_router()
         self._daemons = {name: self._load(name) for name in {role.subsystem for role in self.roles}}
         self.policy = Policy(self.master)
         self.rule_findings = rule_findings(self.master)
@@ -47,6 +53,13 @@ class Configs:
         if MANAGER in self.roles:
             self._site_certificate = site_certificate(self.master)
             self._revoked = Ledger(self.master).revoked()
+
+    def add_router(self) -> bool:
+        """Whether it was missing."""
+        is_missing = ACCESS in self.roles and ROUTER not in self.roles
+        if is_missing:
+            self.roles.append(ROUTER)
+        return is_missing
 
     def of(self, subsystem: str) -> Config:
         return self._daemons.get(subsystem) or self.master.for_subsystem(subsystem)

@@ -15,7 +15,7 @@ from kuntur.errors import KunturError
 from kuntur.master import credentials, home
 from kuntur.master.child import MODES, Child
 from kuntur.master.configs import Configs
-from kuntur.master.roles import GATEWAY, MANAGER, ROLES, Role, unknown_daemons
+from kuntur.master.roles import GATEWAY, MANAGER, ROLES, ROUTER, Role, unknown_daemons
 from kuntur.protocol.addresses import EVERY_INTERFACE, LOOPBACK, Address, listen_host, manager_addresses, show_address
 from kuntur.protocol.admin import MasterFacts
 from kuntur.protocol.link import OnAsk
@@ -54,6 +54,7 @@ class Supervisor:
         self._reconfiguring = asyncio.Lock()
         self._stopping: dict[Role, str] = {}
         self._after_stop = "exit"
+        self._has_grid_jobs = False
         self._tasks: set[asyncio.Task[None]] = set()
 
     @property
@@ -86,6 +87,13 @@ class Supervisor:
         for role in roles:
             self._stopping.pop(role, None)
             self.children[role].start()
+
+    async def summon_router(self) -> None:
+        """A pool without routes starts its router only when it has a grid universe job."""
+        async with self._reconfiguring:
+            self._has_grid_jobs = True
+            if self.configs.add_router():
+                self.turn_on([ROUTER])
 
     def turn_off(self, roles: Iterable[Role], mode: str) -> None:
         """Stop them in order. A later, harsher mode overtakes this one."""
@@ -126,7 +134,7 @@ class Supervisor:
             self._refuse_if_ending()
             old = self.configs
             try:
-                new = Configs(old.runtime)
+                new = Configs(old.runtime, self._has_grid_jobs)
                 self._refuse_moves(new)
                 await self._hand_out(new, old)
             except KunturError as error:

@@ -50,6 +50,10 @@ class DaemonTrouble(Message):
     reason: str
 
 
+class GridJobsWait(Message):
+    """From the manager to an access point, and from that to its master, which starts the router if none runs."""
+
+
 class StopDaemon(Message):
     mode: str
     """peaceful, graceful or fast"""

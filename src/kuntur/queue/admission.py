@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from kuntur.classad import ClassAd
 from kuntur.classad.meter import METER
@@ -12,6 +13,7 @@ from kuntur.queue.attributes import (
     BOOKKEEPING,
     IDENTITY,
     LONGEST_REASON,
+    OF_A_TOKEN,
     Rejected,
     check_names,
     check_size,
@@ -27,13 +29,28 @@ _STAGING_SECONDS = 3600
 _MOST_FELLOWS = 1000
 _NOTES = {"LogNotes": "SubmitEventNotes", "UserNotes": "SubmitEventUserNotes"}
 _SHAPE_THE_EVENT = LOG_ATTRIBUTES | {name.lower() for name in _NOTES.values()}
+_UNPROVEN = "Who you are is recorded from the token or certificate that you showed, and not from the job's attributes."
 _SHAPE_THE_JOB = frozenset({"jobstatus", "jobprio"})
+
+
+class Submitter(NamedTuple):
+    """What is known of who submits, beyond their account."""
+
+    proof: tuple[tuple[str, str], ...] = ()
+    """The attributes that their token or certificate bears out."""
+    unproven: frozenset[str] = OF_A_TOKEN
+    """Those that a submission's own word cannot set."""
+
+
+_LOCAL = Submitter()
 
 
 class Staged:
     """A cluster whose jobs are arriving."""
 
-    def __init__(self, row: ClusterRow, ad: WireAd, rules: SiteRules, submit_host: str, now: float) -> None:
+    def __init__(
+        self, row: ClusterRow, ad: WireAd, rules: SiteRules, submit_host: str, submitter: Submitter, now: float
+    ) -> None:
         self.row = row
         self.began_at = now
         self.is_complete = False
@@ -46,6 +63,8 @@ class Staged:
         check_names(ad)
         check_values(ad)
         self._identity: WireAd = {"Owner": self._user, "User": row.owner, "ClusterId": row.id, "QDate": int(now)}
+        self._identity.update(submitter.proof)
+        self._unproven = submitter.unproven
         defaults: WireAd = {"MyType": "Job", "JobStatus": IDLE, "EnteredCurrentStatus": int(now)}
         self._submitted = ClassAd.from_wire(defaults)
         self._submitted.update_wire(self._without_reserved(ad) | self._identity)
@@ -62,7 +81,9 @@ class Staged:
                 raise Rejected(f"A job's Owner is the user who submits it, {self._user}. Remove +Owner.", "denied")
             if key in self._rules.secure:
                 raise Rejected(f"A submission cannot set {name}: SECURE_JOB_ATTRS names it.", "denied")
-            if key not in IDENTITY and key not in BOOKKEEPING:
+            if key in self._unproven:
+                self.warnings[_UNPROVEN] = None
+            elif key not in IDENTITY and key not in BOOKKEEPING:
                 kept[name] = value
         return kept
 
@@ -105,7 +126,7 @@ class Staged:
         if "jobuniverse" in keys:
             raise Rejected("The jobs of one cluster must have one universe. Submit them apart.")
         self.cluster.varying |= keys
-        if keys & (IDENTITY | BOOKKEEPING | self._rules.secure):
+        if keys & (IDENTITY | BOOKKEEPING | self._unproven | self._rules.secure):
             return [self._without_reserved(own) for own in procs]
         return procs
 
@@ -204,9 +225,11 @@ class Admission:
             self.discard(oldest.id)
             del self.reserved[oldest.id]
 
-    def begin(self, cluster: int, ad: WireAd, rules: SiteRules, submit_host: str, now: float) -> None:
+    def begin(
+        self, cluster: int, ad: WireAd, rules: SiteRules, submit_host: str, now: float, submitter: Submitter = _LOCAL
+    ) -> None:
         self.discard(cluster)
-        self.staged[cluster] = Staged(self.reserved[cluster], ad, rules, submit_host, now)
+        self.staged[cluster] = Staged(self.reserved[cluster], ad, rules, submit_host, submitter, now)
 
     def discard(self, cluster: int) -> None:
         if self.staged.pop(cluster, None) or cluster in self._may_have_rows:

@@ -14,12 +14,15 @@ LONGEST_REASON = 4000
 IDENTITY = frozenset({"owner", "user", "osuser", "clusterid", "procid", "globaljobid", "qdate", "totalsubmitprocs"})
 """Set by the queue, whatever a submission says."""
 BOOKKEEPING = frozenset({"remotehost", "kunturtimeline"})
+OF_A_TOKEN = frozenset(f"authtoken{part}" for part in ("subject", "issuer", "id", "scopes", "groups"))
+"""Set from the token that the submitter showed, whatever a submission says."""
+OF_A_PROXY = frozenset(f"x509userproxy{part}" for part in ("subject", "email", "voname", "firstfqan", "fqan"))
 FIXED = (
     IDENTITY
     | BOOKKEEPING
     | {"mytype", "targettype", "jobstatus", "jobuniverse", "minhosts", "maxhosts"}
-    | {"x509userproxysubject", "x509userproxyemail", "x509userproxyvoname", "x509userproxyfirstfqan"}
-    | {"x509userproxyfqan"}
+    | OF_A_TOKEN
+    | OF_A_PROXY
 )
 """Nobody changes these once the job is queued."""
 

@@ -62,24 +62,31 @@ class Transform:
     def _mistake(self, problem: str) -> InputError:
         return InputError(*self._place, f"The transform {self.name} cannot be applied: {problem}.", "Correct it.")
 
-    def apply(self, ad: ClassAd, now: float) -> None:
-        """Change `ad`, which has no parent, if it meets the transform's requirements."""
-        draft, macros, last_step = ad.copy(), dict[str, str](), METER.end_of_slice()
+    def apply(self, ad: ClassAd, now: float, macros: dict[str, str] | None = None, is_route: bool = False) -> None:
+        """Change `ad`, which has no parent, if it meets the transform's requirements.
+
+        `macros` pass from one transform to the next. A route's requirements were met when it was chosen.
+        """
+        draft, defined, last_step = ad.copy(), dict(macros or {}), METER.end_of_slice()
         try:
-            for statement in self._statements(draft, macros):
+            for statement in self._statements(draft, defined):
                 if self._is_plain and METER.steps > last_step:
                     raise Rejected(f"it takes more than {SLICE_STEPS:,} steps")
                 verb, first, rest = [*statement.split(None, 2), "", ""][:3]
                 if verb.lower() in ("requirements", "universe"):
-                    if not _applies(verb.lower(), f"{first} {rest}".strip(), ad, now):
+                    if not is_route and not _applies(verb.lower(), f"{first} {rest}".strip(), ad, now):
                         return
                 else:
-                    _obey(verb.lower(), first, rest, draft, macros, now)
+                    _obey(verb.lower(), first, rest, draft, defined, now)
+            if is_route and "gridresource" in defined and "GridResource" not in draft:
+                draft["GridResource"] = self._expander(draft, defined).expand(defined["gridresource"]).strip('" ')
         except (ParseError, MacroError, Rejected, re.error) as error:
             raise self._mistake(str(error).rstrip(".")) from None
         for name in [name for name in ad if name not in draft]:
             del ad[name]
         ad.update(draft)
+        if macros is not None:
+            macros.update(defined)
 
     def _statements(self, ad: ClassAd, macros: dict[str, str]) -> Iterator[str]:
         if self._is_plain:
@@ -89,6 +96,14 @@ class Transform:
             yield from lines
             return
 
+        def define(definition: Definition) -> None:
+            macros[definition.name.lower()] = definition.value
+
+        expander = self._expander(ad, macros)
+        for statement in Reader(expander, define, is_submit=True, run_commands=False).read(self._body, self.name):
+            yield expander.expand(statement.text)
+
+    def _expander(self, ad: ClassAd, macros: dict[str, str]) -> Expander:
         def look_up(key: str) -> str | None:
             if not key.startswith("my."):
                 return macros[key] if key in macros else self._config.raw(key)
@@ -99,12 +114,7 @@ class Transform:
                 else _as_macro(value if isinstance(value, str) else unparse(value))
             )
 
-        def define(definition: Definition) -> None:
-            macros[definition.name.lower()] = definition.value
-
-        expander = Expander(look_up, {})
-        for statement in Reader(expander, define, is_submit=True, run_commands=False).read(self._body, self.name):
-            yield expander.expand(statement.text)
+        return Expander(look_up, {})
 
 
 def _as_macro(text: str) -> str:

@@ -37,6 +37,8 @@ class Party(msgspec.Struct, frozen=True):
     """Root or the pool's owner, on the machine that decides. They can rewrite the rules, so none applies to them."""
     alias: str = ""
     """A second identity: HTCondor's configs call a machine's root `condor`."""
+    proof: tuple[tuple[str, str], ...] = ()
+    """The job attributes that record what its token or certificate says."""
 
 
 class Rule:

@@ -57,6 +57,27 @@ def site_context(config: Config) -> ssl.SSLContext:
     return context
 
 
+def ask_for_certificates(context: ssl.SSLContext, config: Config) -> None:
+    """Let a client show a certificate, if the config names authorities that vouch for users."""
+    file, folder = config.path("AUTH_SSL_SERVER_CAFILE"), config.path("AUTH_SSL_SERVER_CADIR")
+    if file or folder:
+        try:
+            context.load_verify_locations(file or None, folder or None)
+        except OSError as error:
+            problem = f"{file} holds no certificates that the manager can read: {error}."
+            raise config.mistake("AUTH_SSL_SERVER_CAFILE", problem, "Name a file in PEM.") from None
+        context.verify_mode = ssl.CERT_OPTIONAL
+
+
+def show_own_certificate(context: ssl.SSLContext, config: Config) -> None:
+    if certificate := config.path("AUTH_SSL_CLIENT_CERTFILE"):
+        try:
+            context.load_cert_chain(certificate, config.path("AUTH_SSL_CLIENT_KEYFILE") or None)
+        except OSError as error:
+            problem = f"AUTH_SSL_CLIENT_CERTFILE and AUTH_SSL_CLIENT_KEYFILE are not a certificate and its key: {error}"
+            raise KunturError(problem) from None
+
+
 def manager_context(config: Config, claims: Claims) -> ssl.SSLContext:
     """Accepts only the manager of the pool that issued a token, so that the token is shown to no other."""
     if claims.manager != MANAGER_NAME:

@@ -1,6 +1,7 @@
 """The tokens that this user or machine holds, in tokens.d."""
 
 import os
+import re
 from typing import NamedTuple
 
 from kuntur.config import Config
@@ -58,6 +59,15 @@ def parse_tokens(text: str, path: str) -> tuple[list[Held], list[Finding]]:
             except KunturError as error:
                 findings.append(Finding(path, number, str(error), _REMEDY))
     return held, findings
+
+
+def bearer_token(config: Config) -> str:
+    """A user's token from another issuer, if one is named."""
+    path = config.path("SCITOKENS_FILE") or os.environ.get("BEARER_TOKEN_FILE")
+    token = (read_text(path, _MAX_FILE_BYTES) if path else os.environ.get("BEARER_TOKEN", "")).strip()
+    if token and not re.fullmatch(r"[\w-]+\.[\w-]+\.[\w-]+", token, re.ASCII):
+        raise KunturError(f"{path or 'BEARER_TOKEN'} does not hold one whole token. Get a new one from its issuer.")
+    return token
 
 
 def find_tokens(config: Config) -> tuple[list[Held], list[str]]:

@@ -34,6 +34,7 @@ class Command:
 
 _OWN_STEP = (
     ("universe JobUniverse", "string", "JobUniverse", "How the job is run."),
+    ("remote_universe Remote_JobUniverse", "string", "Remote_JobUniverse", "The universe in the next pool."),
     ("executable Cmd", "path", "Cmd", "The program to run."),
     ("docker_image DockerImage", "label", "DockerImage", "The Docker image to run in."),
     ("container_image ContainerImage", "label", "ContainerImage", "The container image to run in."),
@@ -108,6 +109,7 @@ _OWN_STEP = (
 )
 
 _PLAIN = (
+    ("remote_grid_resource", "string", "Remote_GridResource", "The grid resource in the next pool."),
     ("log", "path", "UserLog", "The job's event log."),
     ("dagman_log", "path", "DAGManNodesLog", "A second event log, for the job's workflow."),
     ("dag_node_name", "string", "DAGNodeName", "The job's node in its workflow."),
@@ -177,7 +179,6 @@ _OWN_STEP_WITHOUT_EFFECT = (
     ("*_oauth_permissions*", "string", "", "The scopes of an OAuth token."),
     ("*_oauth_resource*", "string", "", "The audience of an OAuth token."),
     ("*_oauth_options*", "string", "", "Further options of an OAuth token."),
-    ("remote_universe Remote_JobUniverse", "string", "Remote_JobUniverse", "The universe in the next pool."),
 )
 
 _PLAIN_WITHOUT_EFFECT = (
@@ -190,7 +191,6 @@ _PLAIN_WITHOUT_EFFECT = (
     ("manifest_dir", "string", "ManifestDir", "Where that record goes."),
     ("load_profile", "boolean", "LoadProfile", "On Windows, load the account's profile."),
     ("remote_initialdir", "string", "RemoteIwd", "The working folder on the worker."),
-    ("remote_grid_resource", "string", "Remote_GridResource", "The grid resource in the next pool."),
     ("skip_if_dataflow", "boolean", "SkipIfDataflow", "Skip the job if its outputs are newer than its inputs."),
     ("noop_job_exit_code", "expression", "NoopJobExitCode", "The exit code of a job that is not run."),
     ("noop_job_exit_signal", "expression", "NoopJobExitSignal", "The signal of a job that is not run."),
@@ -265,15 +265,18 @@ _GRID_OWN_STEP = (
 )
 
 _GRID = (
-    ("grid_resource", "string", "GridResource", "The other system that runs the job."),
+    ("grid_resource", "string", "GridResource", "The other system: batch slurm, or condor ACCESS_POINT POOL."),
+    ("batch_extra_submit_args", "string", "BatchExtraSubmitArgs", "More arguments for sbatch."),
+    ("batch_project", "string", "BatchProject", "Slurm's account."),
+    ("batch_queue", "string", "BatchQueue", "Slurm's partition."),
+    ("batch_runtime", "expression", "BatchRuntime", "Slurm's time limit, in seconds."),
+)
+
+_OTHER_GRIDS = (
     ("arc_application", "string", "ArcApplication", "XML for an ARC job's application."),
     ("arc_data_staging", "string", "ArcDataStaging", "XML for an ARC job's staging."),
     ("arc_resources", "string", "ArcResources", "XML for an ARC job's resources."),
     ("arc_rte", "string", "ArcRte", "An ARC job's runtime environments."),
-    ("batch_extra_submit_args", "string", "BatchExtraSubmitArgs", "Flags for the other batch system."),
-    ("batch_project", "string", "BatchProject", "The account in the other batch system."),
-    ("batch_queue", "string", "BatchQueue", "The queue in the other batch system."),
-    ("batch_runtime", "expression", "BatchRuntime", "The time limit in the other batch system."),
     ("ec2_ami_id", "string", "EC2AmiID", "An EC2 instance's image."),
     ("ec2_availability_zone", "string", "EC2AvailabilityZone", "An EC2 instance's zone."),
     ("ec2_block_device_mapping", "string", "EC2BlockDeviceMapping", "An EC2 instance's devices."),
@@ -337,7 +340,8 @@ COMMANDS = {
         *(Command(row, REFUSED, is_plain=True) for row in _PLAIN_REFUSED),
         *(Command(row, NO_EFFECT, universe="java") for row in _JAVA),
         *(Command(row, NO_EFFECT, universe="grid") for row in _GRID_OWN_STEP),
-        *(Command(row, NO_EFFECT, is_plain=True, universe="grid") for row in _GRID),
+        *(Command(row, is_plain=True, universe="grid") for row in _GRID),
+        *(Command(row, NO_EFFECT, is_plain=True, universe="grid") for row in _OTHER_GRIDS),
         *(Command(row, NO_EFFECT, universe="vm") for row in _VM_OWN_STEP),
         *(Command(row, NO_EFFECT, is_plain=True, universe="vm") for row in _VM),
     )

@@ -2,6 +2,7 @@
 
 from kuntur.classad import WireAd
 from kuntur.submit.commands import COMMANDS, REFUSED
+from kuntur.submit.grid_resource import BadResource, parse_resource
 from kuntur.submit.steps.program import RUNNABLE_UNIVERSES, UNIVERSES
 
 _REFUSED = {command.attribute.lower(): name for name, command in COMMANDS.items() if command.support == REFUSED}
@@ -14,6 +15,11 @@ def obstacle_in(attributes: WireAd) -> str:
         key = name.lower()
         if key == "jobuniverse" and (universe := _UNIVERSE_NAMES.get(value, value)) not in RUNNABLE_UNIVERSES:
             return f"Kuntur cannot run the {universe} universe"
+        if key == "gridresource" and attributes.get("JobUniverse") == UNIVERSES["grid"] and isinstance(value, str):
+            try:
+                parse_resource(value)
+            except BadResource as error:
+                return str(error).rstrip(".")
         if key in _REFUSED and value not in (False, "", ("undefined",)):
             return f"Kuntur does not support {_REFUSED[key]}, and without it the job would not do the same"
     return ""

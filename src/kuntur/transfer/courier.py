@@ -44,8 +44,10 @@ _log = logging.getLogger(__name__)
 
 
 class Courier:
-    def __init__(self, daemon: Daemon) -> None:
+    def __init__(self, daemon: Daemon, looks_into_sandboxes: bool = True) -> None:
+        """A sandbox that is in a user's own folder is looked into by that user's helper alone."""
         self._daemon = daemon
+        self._looks_into_sandboxes = looks_into_sandboxes
         self._helpers = Helpers("kuntur.transfer.sandbox", 0)
         self._dock = Dock(daemon.client_tls, daemon.tls_name)
         self._streaming: WeakKeyDictionary[Plan, asyncio.Lock] = WeakKeyDictionary()
@@ -157,10 +159,14 @@ class Courier:
             ad = plan.job_ad
             keeps_streams = "SuccessCheckpointExitCode" in ad or not ad.boolean("EraseOutputAndErrorOnRestart", True)
             return tasks.SendCheckpoint(scratch, files, inputs, occasion == "eviction", keeps_streams)
-        has_products = occasion == "exit" and (bool(files.outputs) or (files.outputs is None and _has_files(scratch)))
-        if has_products or len(files.streams) > len(files.streamed):
+        if (occasion == "exit" and self._may_have_products(plan)) or len(files.streams) > len(files.streamed):
             return tasks.SendOutputs(scratch, files, self._site, inputs, only_streams=occasion == "failure")
         return None
+
+    def _may_have_products(self, plan: Plan) -> bool:
+        if plan.files.outputs is not None:
+            return bool(plan.files.outputs)
+        return not self._looks_into_sandboxes or _has_files(os.fsencode(plan.scratch))
 
     async def _stream(self, plan: Plan) -> None:
         while True:

@@ -12,7 +12,7 @@ from kuntur.errors import KunturError
 from kuntur.transfer.account import Account
 
 _INHERITED = ("PATH", "SLURM_CONF", "SLURM_CONF_SERVER", "CONDOR_CONFIG", "TZ")
-_NARROWING = ("SQUEUE_", "SCANCEL_", "SACCT_", "SLURM_CLUSTERS", "SLURM_TIME_FORMAT")
+_NARROWING = ("SQUEUE_", "SCANCEL_", "SACCT_", "SLURM_CLUSTERS")
 """With these a job that is there could go unseen, or be spared."""
 _IDS_IN_A_COMMAND = 500
 
@@ -54,7 +54,7 @@ class Commands:
                 check=False,
                 # The folder is entered before the account changes, so it is never a user's.
                 cwd="/",
-                env=self._variables(other),
+                env=self._variables(name, other),
                 user=other.uid if other else None,
                 group=other.gid if other else None,
                 extra_groups=other.groups if other else None,
@@ -75,7 +75,7 @@ class Commands:
             raise Unreachable(answer.complaint)
         return answer.output
 
-    def _variables(self, other: Account | None) -> dict[str, str]:
+    def _variables(self, command: str, other: Account | None) -> dict[str, str]:
         if other is None:
             hidden = (*_NARROWING, *(("_CONDOR_", "_condor_") if "CONDOR_CONFIG" in self.environment else ()))
             found = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
@@ -84,7 +84,7 @@ class Commands:
             found |= {"USER": other.name, "LOGNAME": other.name}
             with suppress(KeyError):
                 found["HOME"] = pwd.getpwuid(other.uid).pw_dir
-        return found | dict(self.environment)
+        return found | ({"SLURM_TIME_FORMAT": "%s"} if command in ("squeue", "sacct") else {}) | dict(self.environment)
 
 
 def in_parts(ids: Sequence[str]) -> Iterator[list[str]]:

@@ -19,7 +19,7 @@ _STATES: dict[str, State] = {
     "CANCELLED": "cancelled",
 }
 """Any other state is taken for running, as only a known end may be believed."""
-_FIELDS = "JobID:|,State:|,exit_code:|,NodeList:|,Reason:|,Name:"
+_FIELDS = "JobID:|,State:|,exit_code:|,NodeList:|,Reason:|,StartTime:|,EndTime:|,Name:"
 _PASSING = re.compile(r"Unable to contact|timed out|temporarily|Zero Bytes|authentication|job submit limit", re.I)
 _NOTHING_TO_DO = re.compile(r"Invalid job id|already (completing|finished)|no longer pending", re.I)
 
@@ -45,7 +45,7 @@ class Slurm:
 
     def recall(self, ids: Sequence[str]) -> list[Seen]:
         found = []
-        fields = "--format=JobIDRaw,State,ExitCode,NodeList,Reason,JobName"
+        fields = "--format=JobIDRaw,State,ExitCode,NodeList,Reason,Start,End,JobName"
         for part in in_parts(ids):
             try:
                 answer = self._commands.run("sacct", "-nXP", fields, f"--jobs={','.join(part)}")
@@ -105,11 +105,11 @@ def _script(work: Work) -> str:
 
 
 def _rows(listing: str) -> list[Seen]:
-    rows = ([cell.strip() for cell in line.split("|", 5)] for line in listing.splitlines())
-    return [_seen(*row) for row in rows if len(row) == 6]
+    rows = ([cell.strip() for cell in line.split("|", 7)] for line in listing.splitlines())
+    return [_seen(*row) for row in rows if len(row) == 8]
 
 
-def _seen(job: str, slurm_state: str, status: str, host: str, reason: str, name: str) -> Seen:
+def _seen(job: str, slurm_state: str, status: str, host: str, reason: str, start: str, end: str, name: str) -> Seen:
     word = slurm_state.partition(" ")[0]
     state = _STATES.get(word, "running")
     reason = "" if reason == "None" else reason
@@ -120,10 +120,14 @@ def _seen(job: str, slurm_state: str, status: str, host: str, reason: str, name:
         state = "failed"
     if state in ("failed", "cancelled"):
         reason = f"{word} ({reason})" if reason else word
-    code, signal = _ending(status)
-    return Seen(
-        id=job, tag=name, state=state, reason=reason, exit_code=code, signal=signal, host=host, is_gated=is_gated
-    )
+    seen = Seen(id=job, tag=name, state=state, reason=reason, host=host, is_gated=is_gated)
+    seen.exit_code, seen.signal = _ending(status)
+    # Until they have passed, these times are only Slurm's guesses.
+    if start.isdecimal() and state not in ("waiting", "held"):
+        seen.attributes["JobCurrentStartDate"] = int(start)
+    if end.isdecimal() and seen.has_ended:
+        seen.attributes["CompletionDate"] = int(end)
+    return seen
 
 
 def _ending(status: str) -> tuple[int, int]:

@@ -3,12 +3,16 @@
 import time
 
 from kuntur.classad.meter import METER
+from kuntur.manager.authority import KnownCaller
 from kuntur.manager.callers import access_point_named, parse_ahead
 from kuntur.manager.manager import Manager, handles
 from kuntur.pool.access_points import AccessPoint
 from kuntur.protocol.jobs import ReserveCluster, Reserved, Submit, Submitted
 from kuntur.protocol.message import Caller, Refusal
-from kuntur.queue.job import IDLE
+from kuntur.protocol.supervision import GridJobsWait
+from kuntur.queue.admission import Submitter
+from kuntur.queue.attributes import OF_A_PROXY, OF_A_TOKEN
+from kuntur.queue.job import IDLE, UNIVERSES
 
 _SLICE, _SLICE_UNDER_RULES = 2000, 20
 _LOG_PATIENCE = 30.0
@@ -51,22 +55,31 @@ async def submit(manager: Manager, caller: Caller, request: Submit) -> Submitted
     clusters = [*request.together_with, request.cluster]
     if any(cluster not in reserved or reserved[cluster].owner != caller.user for cluster in clusters):
         raise _not_reserved(request.cluster)
-    await _stage(manager, _open_access_point(manager, caller, reserved[request.cluster].access_point), request)
+    access_point = _open_access_point(manager, caller, reserved[request.cluster].access_point)
+    await _stage(manager, access_point, _submitter(manager, caller), request)
     staged = manager.pool.admission.staged[request.cluster]
     reply = Submitted(staged.cluster.size, list(staged.warnings))
     staged.is_complete = request.is_last
     if request.is_last and request.is_released:
         serials = manager.pool.queue_clusters(clusters, time.time())
         reply.warnings += _hopeless(manager, clusters)
+        _summon_routers(manager, clusters)
         await manager.engine.committed()
         reply.warnings += await manager.post.written(sorted(serials), _LOG_PATIENCE)
     return reply
 
 
-async def _stage(manager: Manager, access_point: AccessPoint, request: Submit) -> None:
+def _submitter(manager: Manager, caller: Caller) -> Submitter:
+    """Nobody verifies the proxy that a job carries, so a pool that maps certificates takes no subject from it."""
+    proof = caller.party.proof if isinstance(caller, KnownCaller) else ()
+    return Submitter(proof, OF_A_TOKEN | OF_A_PROXY if manager.authority.outsiders.map.is_set else OF_A_TOKEN)
+
+
+async def _stage(manager: Manager, access_point: AccessPoint, submitter: Submitter, request: Submit) -> None:
     rules, procs = access_point.rules, request.procs
     if request.first == 0:
-        manager.pool.admission.begin(request.cluster, request.ad, rules, f"<{access_point.files_at}>", time.time())
+        host = f"<{access_point.files_at}>"
+        manager.pool.admission.begin(request.cluster, request.ad, rules, host, time.time(), submitter)
     step, done = _SLICE_UNDER_RULES if rules.judges_submissions else _SLICE, 0
     while True:
         part, add = procs[done : done + step], manager.pool.admission.add
@@ -74,6 +87,12 @@ async def _stage(manager: Manager, access_point: AccessPoint, request: Submit) -
         if (done := staged.cluster.size - request.first) == len(procs):
             return
         await manager.breathe()
+
+
+def _summon_routers(manager: Manager, clusters: list[int]) -> None:
+    for cluster in map(manager.pool.queue.clusters.get, clusters):
+        if cluster and cluster.universe == UNIVERSES["grid"] and (link := manager.post.links.get(cluster.access_point)):
+            link.send(GridJobsWait())
 
 
 def _hopeless(manager: Manager, clusters: list[int]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The ads of jobs that only HTCondor can run: in containers, virtual machines, Java or another system."""
+"""The ads of the less common jobs: in containers, in another system, and, as only HTCondor runs, in a VM or Java."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from kuntur.submit import values
 from kuntur.submit.commands import BY_SPELLING
+from kuntur.submit.grid_resource import REMEDY, BadResource, parse_resource
 from kuntur.submit.job import Job
 from kuntur.submit.steps.eviction import own_checks
 from kuntur.submit.steps.program import grid_type, positive_size, set_arguments
@@ -45,6 +46,10 @@ def _grid(job: Job) -> None:
     kind = grid_type(job)
     if kind not in _GRID_TYPES:
         raise job.bad_value("grid_resource", "names no known system.", f"Start with one of: {', '.join(_GRID_TYPES)}.")
+    try:
+        parse_resource(job.text("grid_resource") or "")
+    except BadResource as error:
+        job.refuse("grid_resource", str(error), REMEDY)
     _demand(job, *_NEEDED_BY_CLOUD.get(kind, ()))
     keys = {"ec2_access_key_id": "EC2AccessKeyId", "ec2_secret_access_key": "EC2SecretAccessKey"}
     is_from_instance = any((job.text(command) or "").upper() == _FROM_INSTANCE for command in keys)

@@ -7,7 +7,7 @@ import os
 from kuntur.submit import argv, values
 from kuntur.submit.job import Job
 
-RUNNABLE_UNIVERSES = ("vanilla", "local", "scheduler", "parallel", "container", "docker")
+RUNNABLE_UNIVERSES = ("vanilla", "local", "scheduler", "parallel", "container", "docker", "grid")
 
 UNIVERSES = {"vanilla": 5, "scheduler": 7, "mpi": 8, "grid": 9, "java": 10, "parallel": 11, "local": 12, "vm": 13}
 _BY_NUMBER = {str(number): name for name, number in UNIVERSES.items()}

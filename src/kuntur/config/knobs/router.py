@@ -1,0 +1,38 @@
+"""The job router, the grid universe, and an entry point's outside users."""
+
+from kuntur.config.knob import Knob
+
+KNOBS = (
+    Knob("JOB_ROUTER_ROUTE_NAMES", "list", None, "The routes, in the order in which they are tried."),
+    Knob("JOB_ROUTER_ROUTE_<NAME>", "string", None, "A route: which jobs take it, where to, and how they are changed."),
+    Knob("JOB_ROUTER_PRE_ROUTE_TRANSFORM_NAMES", "list", None, "The transforms applied before any route's own."),
+    Knob("JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES", "list", None, "The transforms applied after any route's own."),
+    Knob("JOB_ROUTER_TRANSFORM_<NAME>", "string", None, "One such transform."),
+    Knob("JOB_ROUTER_SOURCE_JOB_CONSTRAINT", "expression", None, "Only jobs for which this is true take any route."),
+    Knob("JOB_ROUTER_MAX_JOBS", "integer", "-1", "The most jobs on all routes together; -1 for no limit."),
+    Knob("JOB_ROUTER_DEFAULT_MAX_JOBS_PER_ROUTE", "integer", "100", "MaxJobs, for a route that does not set it."),
+    Knob("JOB_ROUTER_DEFAULT_MAX_IDLE_JOBS_PER_ROUTE", "integer", "50", "MaxIdleJobs, likewise."),
+    Knob("JOB_ROUTER_ROUND_ROBIN_SELECTION", "boolean", "false", "The routes that a job may take get jobs in turn."),
+    Knob("JOB_ROUTER_POLLING_PERIOD", "number", "10", "The most seconds between two looks at another system's queue."),
+    Knob("JOB_ROUTER_NAME", "string", "jobrouter", "The RoutedBy attribute of a job's copy."),
+    Knob("JOB_ROUTER_DEBUG", "list", None, "With D_FULLDEBUG, the router logs more."),
+    Knob("JOB_ROUTER_CLASSAD_USER_MAP_NAMES", "list", None, "More maps for userMap(), which routes read."),
+    Knob("JOB_ROUTER_SCHEDD2_NAME", "string", None, "The access point that takes a vanilla route's jobs."),
+    Knob("JOB_ROUTER_SCHEDD2_POOL", "string", None, "The pool of that access point. By default, this one."),
+    Knob("JOB_ROUTER_STAGING_DIR", "string", "~", "Where a job's files are while it is away. ~ is its owner's home."),
+    Knob("JOB_ROUTER_SLURM_BIN", "path", None, "The folder of sbatch and the rest. By default they are on PATH."),
+    Knob("JOB_ROUTER_SLURM_CONFIG", "path", None, "The SLURM_CONF that those commands get."),
+    Knob("JOB_ROUTER_HTCONDOR_POOLS", "list", None, "The pools that run HTCondor, as routes and jobs name them, or *."),
+    Knob("JOB_ROUTER_HTCONDOR_BIN", "path", "/usr/bin", "The folder of HTCondor's own commands, for those pools."),
+    Knob("JOB_ROUTER_HTCONDOR_CONFIG", "string", "ONLY_ENV", "The CONDOR_CONFIG that those commands get."),
+    Knob("JOB_ROUTER_UNSPOOLED_POOLS", "list", None, "The pools whose access points can read a job's staged files."),
+    Knob("GRIDMANAGER_MAX_SUBMITTED_JOBS_PER_RESOURCE", "integer", "1000", "The most grid jobs of a user in a system."),
+    Knob("CERTIFICATE_MAPFILE", "path", None, "Maps the subjects of tokens and certificates to local accounts."),
+    Knob("SCITOKENS_TRUSTED_ISSUERS", "list", None, "The https:// issuers whose tokens the manager takes."),
+    Knob("SCITOKENS_SERVER_AUDIENCE", "list", None, "The names of this entry point. Such a token's aud must be one."),
+    Knob("SCITOKENS_FILE", "path", None, "Holds a user's token of that kind, in place of $BEARER_TOKEN_FILE."),
+    Knob("AUTH_SSL_SERVER_CAFILE", "path", None, "The authorities whose certificates identify users to the manager."),
+    Knob("AUTH_SSL_SERVER_CADIR", "path", None, "A folder of such authorities, in OpenSSL's hashed form."),
+    Knob("AUTH_SSL_CLIENT_CERTFILE", "path", None, "The certificate that a user with no token shows to a manager."),
+    Knob("AUTH_SSL_CLIENT_KEYFILE", "path", None, "The key of that certificate."),
+)
