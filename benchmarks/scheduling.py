@@ -5,7 +5,8 @@ import time
 
 from kuntur.classad import matches
 from kuntur.config import Config
-from kuntur.queue.job import IDLE, Cluster, Job, encode_ad
+from kuntur.job_terms import IDLE
+from kuntur.queue.job import Cluster, Job, encode_ad
 from kuntur.scheduler import Match, Scheduler
 from kuntur.simulator.workload import job_ad, machine
 

@@ -6,12 +6,13 @@ import pytest
 from harness.virtual import ACCESS_POINT, ALICE, VirtualPool, expr
 
 from kuntur.classad import parse
+from kuntur.job_terms import IDLE
 from kuntur.pool.dispatch import Worker
 from kuntur.pool.guests.homes import AskRenewal, GuestNews, TakeGuest
 from kuntur.pool.orders import ForgetOrder, OfferOrder, RetractOrder, StartOrder, StopOrder
 from kuntur.pool.outposts import OFFERS_A_KIND, Outlet
 from kuntur.queue.attributes import Rejected
-from kuntur.queue.job import IDLE, Away, encode_ad
+from kuntur.queue.job import Away, encode_ad
 from kuntur.slots.outcome import Outcome
 
 OUTPOST = "far"

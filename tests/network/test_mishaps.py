@@ -10,9 +10,9 @@ import pytest
 from harness.machine import MANAGER_ONLY, Machine
 from harness.pool import until
 
+from kuntur.durable import write_whole
 from kuntur.manager import succession
 from kuntur.protocol.websocket import WebSocketTransport
-from kuntur.security.files import write_whole
 from kuntur.security.keys import KEYS_FILE, PoolKeys
 from kuntur.security.tokens import fingerprint
 

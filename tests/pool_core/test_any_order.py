@@ -7,8 +7,8 @@ import pytest
 from harness.virtual import ACCESS_POINT, VirtualPool, expr
 
 from kuntur.eventlog.event import ABORTED, SUBMIT, TERMINATED
+from kuntur.job_terms import HELD
 from kuntur.pool.orders import ForgetOrder, HangUpOrder, StartOrder
-from kuntur.queue.job import HELD
 from kuntur.slots.outcome import Outcome
 
 KINDS = [

@@ -6,8 +6,8 @@ from harness.virtual import ACCESS_POINT, ALICE, JOB, VirtualPool, expr
 
 from kuntur.classad.meter import METER
 from kuntur.eventlog.event import SUBMIT, Event
+from kuntur.job_terms import HELD, IDLE
 from kuntur.queue.attributes import Rejected
-from kuntur.queue.job import HELD, IDLE
 from kuntur.queue.outbox import LogEvents
 from kuntur.queue.selection import SLICE_BYTES, Scan, Selector
 

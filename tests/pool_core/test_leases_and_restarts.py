@@ -7,8 +7,8 @@ import pytest
 from harness.virtual import VirtualPool
 
 from kuntur.eventlog.event import SUBMIT, TERMINATED
+from kuntur.job_terms import RUNNING
 from kuntur.pool.orders import ForgetOrder, HangUpOrder, StartOrder, StopOrder
-from kuntur.queue.job import RUNNING
 
 
 def test_a_silent_workers_job_runs_elsewhere_only_after_its_lease_and_the_old_attempt_is_refused():

@@ -4,7 +4,7 @@ from harness.virtual import VirtualPool, expr
 
 from kuntur.classad.meter import METER
 from kuntur.eventlog.event import EVICTED, EXECUTE, SUBMIT, TERMINATED
-from kuntur.queue.job import COMPLETED, HELD, IDLE, RUNNING
+from kuntur.job_terms import COMPLETED, HELD, IDLE, RUNNING
 
 
 def test_a_policy_that_reads_the_clock_fires_on_time_and_sees_the_current_run():

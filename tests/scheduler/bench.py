@@ -4,7 +4,8 @@ from collections import Counter
 
 from kuntur.classad import parse, to_wire
 from kuntur.config import Config
-from kuntur.queue.job import IDLE, PARALLEL_UNIVERSE, Cluster, Job, encode_ad
+from kuntur.job_terms import IDLE, PARALLEL_UNIVERSE
+from kuntur.queue.job import Cluster, Job, encode_ad
 from kuntur.scheduler import Match, Preemption, Recall, Scheduler
 from kuntur.slots.claim import SlotSpec
 

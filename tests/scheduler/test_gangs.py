@@ -2,7 +2,7 @@ import random
 
 from scheduler.bench import FITS, Bench
 
-from kuntur.queue.job import PARALLEL_UNIVERSE
+from kuntur.job_terms import PARALLEL_UNIVERSE
 
 MINE = '"DedicatedScheduler@ap"'
 

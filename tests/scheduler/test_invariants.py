@@ -7,7 +7,7 @@ import pytest
 from scheduler.bench import FITS, Bench
 
 from kuntur.config import Config
-from kuntur.queue.job import PARALLEL_UNIVERSE
+from kuntur.job_terms import PARALLEL_UNIVERSE
 from kuntur.scheduler import administration
 from kuntur.scheduler.budget import Budget
 from kuntur.scheduler.why.idle import why_idle

@@ -11,8 +11,8 @@ from kuntur.access.tasks import FreeSpool
 from kuntur.access.uplink import Uplink
 from kuntur.classad import ClassAd
 from kuntur.daemon import Daemon
+from kuntur.durable import sync_folder_if_possible
 from kuntur.eventlog.journal import open_journal
-from kuntur.eventlog.writer import sync_folder
 from kuntur.protocol.access import Delivered
 from kuntur.protocol.message import Refusal
 from kuntur.queue.outbox import Departures
@@ -100,13 +100,13 @@ def write_records(parcels: list[Departures], folder: str, journal_folder: str) -
                 names.append(f"history.{ad.integer('ClusterId')}.{ad.integer('ProcId')}")
                 if (parcel.serial, 0) > journal.state.through:
                     _write_hidden(f"{folder}/.{names[-1]}", ad)
-        sync_folder(os.fsencode(folder))
+        sync_folder_if_possible(folder)
         journal.state.through = max(journal.state.through, *[(parcel.serial, 0) for parcel in parcels])
         journal.save()
     for name in names:
         with suppress(FileNotFoundError):
             os.rename(f"{folder}/.{name}", f"{folder}/{name}")
-    sync_folder(os.fsencode(folder))
+    sync_folder_if_possible(folder)
 
 
 def _write_hidden(path: str, ad: ClassAd) -> None:

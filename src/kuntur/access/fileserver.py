@@ -19,12 +19,12 @@ from kuntur.access.throttle import Throttle
 from kuntur.access.uplink import Uplink
 from kuntur.classad import ClassAd
 from kuntur.daemon import Daemon
+from kuntur.job_terms import HELD
 from kuntur.protocol.access import CheckTicket, Grant
 from kuntur.protocol.files import Exchange
 from kuntur.protocol.message import PROTOCOL_VERSION, Refusal, Refused
 from kuntur.protocol.spool import CheckSpoolTicket
 from kuntur.queue.codes import SPOOLING_INPUT
-from kuntur.queue.job import HELD
 from kuntur.transfer import wire
 from kuntur.transfer.files import job_files
 from kuntur.transfer.helpers import Helpers

@@ -11,8 +11,7 @@ from functools import partial
 from weakref import WeakValueDictionary
 
 from kuntur.access.tasks import ServeExchange
-from kuntur.eventlog.journal import write_all
-from kuntur.eventlog.writer import sync_folder
+from kuntur.durable import sync_folder_if_possible, write_all
 from kuntur.transfer import wire
 from kuntur.transfer.delivery import Delivery, output_places, summary
 from kuntur.transfer.records import Fault, File, Record, Talk, fault, read_body
@@ -89,7 +88,7 @@ def _replace_folder(new: bytes, folder: bytes) -> None:
         shutil.rmtree(old, ignore_errors=True)
         os.rename(folder, old)
     os.rename(new, folder)
-    sync_folder(os.path.dirname(folder))
+    sync_folder_if_possible(os.path.dirname(folder))
     shutil.rmtree(old, ignore_errors=True)
 
 

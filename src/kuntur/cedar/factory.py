@@ -10,9 +10,9 @@ from collections.abc import Iterator
 
 from kuntur.classad import ClassAd, WireAd
 from kuntur.config import Config
+from kuntur.job_terms import HELD
 from kuntur.protocol.message import Refusal
 from kuntur.queue.codes import SUBMITTED_ON_HOLD
-from kuntur.queue.job import HELD
 from kuntur.submit.argv import job_environment
 from kuntur.submit.commands import COMMANDS
 from kuntur.submit.context import ClusterPlan, Context

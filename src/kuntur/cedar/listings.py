@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from kuntur.cedar.call import Call, expression_in, limit_in, projection_in
 from kuntur.classad import ClassAd, WireAd
+from kuntur.job_terms import SCHEDULER_UNIVERSE, STATUS_COUNT
 from kuntur.protocol.jobs import DescribeQueue, QueryHistory, QueryJobs, Selection
 from kuntur.protocol.message import Refusal
-from kuntur.queue.job import SCHEDULER_UNIVERSE, STATUS_COUNT
 
 _COUNTED_BY = ("JobStatus", "JobUniverse")
 _STATUSES = {"Idle": (1,), "Running": (2, 6), "Removed": (3,), "Completed": (4,), "Held": (5,), "Suspended": (7,)}

@@ -8,8 +8,8 @@ from urllib.parse import parse_qs, quote
 from kuntur.classad import ClassAd, WireAd
 from kuntur.config import Config
 from kuntur.daemon.names import daemon_name
+from kuntur.durable import write_whole
 from kuntur.protocol.addresses import LOOPBACK
-from kuntur.security.files import write_whole
 from kuntur.version import CONDOR_PLATFORM, CONDOR_VERSION
 
 _ADDRESS_FILES = {

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from kuntur.cedar.call import Call
 from kuntur.cedar.factory import materialise
 from kuntur.classad import WireAd, WireValue
+from kuntur.job_terms import IDLE
 from kuntur.protocol.jobs import WHOLE_CLUSTER, EditJobs, Selection
 from kuntur.protocol.message import Refusal
 from kuntur.queue.codes import SPOOLING_INPUT
-from kuntur.queue.job import IDLE
 from kuntur.submit.runnable import obstacle_in
 
 MAX_JOBS = 1_000_000

@@ -14,8 +14,8 @@ from kuntur.client.connection import connect
 from kuntur.client.session import Session
 from kuntur.config import Config, load_config
 from kuntur.errors import KunturError
+from kuntur.job_terms import COMPLETED, HELD
 from kuntur.protocol.jobs import WHOLE_CLUSTER, ActOnJobs, QueryHistory, QueryJobs, Selection
-from kuntur.queue.job import COMPLETED, HELD
 from kuntur.submit.context import Context, this_process
 from kuntur.submit.description import Description
 

@@ -17,9 +17,9 @@ from kuntur.cli.ssh_proxy import Node, open_channel
 from kuntur.client.connection import LocalConnection, connect
 from kuntur.config import Config, load_config
 from kuntur.errors import KunturError
+from kuntur.job_terms import HELD, IDLE, RUNNING, SUSPENDED
 from kuntur.protocol.jobs import ActOnJobs, QueryJobs, Selection
 from kuntur.protocol.message import Refusal
-from kuntur.queue.job import HELD, IDLE, RUNNING, SUSPENDED
 
 COMMAND = Command(
     "condor_ssh_to_job",

@@ -14,10 +14,10 @@ from kuntur.cli.tailing import ask_tails, open_tail
 from kuntur.client.connection import connect
 from kuntur.config import load_config
 from kuntur.errors import KunturError
+from kuntur.job_terms import HELD, IDLE
 from kuntur.protocol.files import ReadTails
 from kuntur.protocol.jobs import QueryJobs, Selection
 from kuntur.protocol.message import Refusal
-from kuntur.queue.job import HELD, IDLE
 
 COMMAND = Command(
     "condor_tail",

@@ -4,8 +4,8 @@ import os
 
 from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.config import load_config
+from kuntur.durable import write_whole
 from kuntur.protocol.addresses import manager_addresses
-from kuntur.security.files import write_whole
 from kuntur.security.issuing import issue_recorded
 from kuntur.security.wallet import save_token
 

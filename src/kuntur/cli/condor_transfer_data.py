@@ -10,8 +10,8 @@ from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.cli.selecting import CONSTRAINT, NAME, POOL, VERSION, open_session, selection_of
 from kuntur.config import load_config
 from kuntur.errors import KunturError
+from kuntur.job_terms import COMPLETED
 from kuntur.protocol.jobs import DescribeQueue, EditJobs, QueryJobs, Selection
-from kuntur.queue.job import COMPLETED
 from kuntur.transfer.spooling import Spooler
 
 COMMAND = Command(

@@ -15,8 +15,8 @@ from kuntur.client.session import Session
 from kuntur.config import load_config
 from kuntur.eventlog.event import ABORTED, TERMINATED
 from kuntur.eventlog.reader import EventLogReader
+from kuntur.job_terms import ACTIVE, HELD, IDLE
 from kuntur.protocol.jobs import Selection
-from kuntur.queue.job import ACTIVE, HELD, IDLE
 
 COMMAND = Command(
     "condor_watch_q",

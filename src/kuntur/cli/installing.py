@@ -9,9 +9,9 @@ from kuntur.cli.options import Option, UsageError
 from kuntur.client.masters import ask_master
 from kuntur.client.personal import require_health, running_master, start_master
 from kuntur.config import Config, load_config
+from kuntur.durable import write_whole
 from kuntur.errors import KunturError
 from kuntur.protocol.admin import Switch
-from kuntur.security.files import write_whole
 
 NO_START = Option("no-start", "Write the config, and leave starting the master to you")
 

@@ -16,10 +16,10 @@ from kuntur.client.connection import connect
 from kuntur.client.session import Session
 from kuntur.config import Config, load_config
 from kuntur.errors import KunturError
+from kuntur.job_terms import ACTIVE, HELD, IDLE
 from kuntur.protocol.files import ReadTails
 from kuntur.protocol.jobs import AwaitJobs, QueryHistory, QueryJobs, Selection
 from kuntur.protocol.message import Refusal
-from kuntur.queue.job import ACTIVE, HELD, IDLE
 
 COMMAND = Command(
     "kuntur logs",

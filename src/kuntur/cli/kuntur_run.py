@@ -10,8 +10,8 @@ from kuntur.client.personal import bring_up, is_users_own, running_master, site_
 from kuntur.client.session import Session
 from kuntur.config import Config, load_config
 from kuntur.errors import KunturError
+from kuntur.job_terms import ACTIVE, HELD, IDLE
 from kuntur.protocol.message import Refusal
-from kuntur.queue.job import ACTIVE, HELD, IDLE
 from kuntur.submit.context import Context, this_process
 from kuntur.submit.description import Description
 

@@ -10,13 +10,13 @@ from kuntur.client.masters import to_manager
 from kuntur.client.personal import pool_address, running_master
 from kuntur.config import Config, load_config
 from kuntur.config.durations import seconds_of
+from kuntur.durable import write_whole
 from kuntur.errors import KunturError
 from kuntur.protocol.addresses import manager_addresses, show_address
 from kuntur.protocol.admin import RevokeTokens
 from kuntur.protocol.message import Refusal
 from kuntur.protocol.pilots import PILOT, IssuePilotToken, WithdrawPilotTokens
 from kuntur.security.claims import Claims, peek
-from kuntur.security.files import write_whole
 from kuntur.security.issuing import issue_recorded, require_manager
 from kuntur.security.ledger import Entry, Ledger
 

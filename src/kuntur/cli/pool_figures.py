@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from kuntur.classad import ClassAd
 from kuntur.client.session import Session
+from kuntur.job_terms import ACTIVE, HELD, IDLE
 from kuntur.protocol.jobs import Selection
 from kuntur.protocol.status import QueryStatus
-from kuntur.queue.job import ACTIVE, HELD, IDLE
 
 _OF_SLOTS = ["Machine", "Cpus", "State", "PartitionableSlot", "ClosedReason", "FailedProbes", "DrainReason"]
 

@@ -8,9 +8,9 @@ from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
 from kuntur.client.session import Session
 from kuntur.errors import KunturError
+from kuntur.job_terms import HELD, LOCAL_UNIVERSE, SCHEDULER_UNIVERSE
 from kuntur.protocol.jobs import WHOLE_CLUSTER, ActOnJobs, EditJobs, QueryJobs, Selection
 from kuntur.queue.codes import SPOOLING_INPUT
-from kuntur.queue.job import HELD, LOCAL_UNIVERSE, SCHEDULER_UNIVERSE
 from kuntur.transfer.files import SPOOLED_LOGS
 from kuntur.transfer.spooling import Spooler
 

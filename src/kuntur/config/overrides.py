@@ -13,6 +13,7 @@ from kuntur.config.settings import Config
 from kuntur.config.syntax import MacroError
 from kuntur.config.text import read_text
 from kuntur.config.values import as_words
+from kuntur.durable import write_whole
 from kuntur.errors import KunturError
 
 RUNTIME_SOURCE = "<runtime>"
@@ -132,18 +133,5 @@ def _listed(index: str) -> list[str]:
 
 
 def _replace(path: str, text: str) -> None:
-    import tempfile
-
-    folder = os.path.dirname(path)
-    os.makedirs(folder, 0o755, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=folder, prefix=".draft.", delete=False) as file:
-        file.write(text)
-        file.flush()
-        os.fchmod(file.fileno(), 0o644)
-        os.fsync(file.fileno())
-    os.replace(file.name, path)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    os.makedirs(os.path.dirname(path), 0o755, exist_ok=True)
+    write_whole(path, text, 0o644)

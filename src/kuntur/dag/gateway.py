@@ -12,9 +12,9 @@ from kuntur.client.session import Session
 from kuntur.dag.board import Run
 from kuntur.errors import KunturError
 from kuntur.eventlog import event
+from kuntur.job_terms import COMPLETED, REMOVED
 from kuntur.protocol.jobs import WHOLE_CLUSTER, ActOnJobs, EditJobs, QueryHistory, QueryJobs, Selection
 from kuntur.protocol.message import Refusal
-from kuntur.queue.job import COMPLETED, REMOVED
 
 _T = TypeVar("_T")
 _PAUSE_SECONDS = 0.5

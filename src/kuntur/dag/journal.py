@@ -8,6 +8,7 @@ from typing import Literal
 
 import msgspec
 
+from kuntur.durable import sync_folder
 from kuntur.errors import InputError
 
 VERSION = 1
@@ -108,9 +109,7 @@ class Journal:
         self._file = open(path, "ab")  # noqa: SIM115
         self._file.truncate(length)
         self._encoder = msgspec.json.Encoder()
-        folder = os.open(os.path.dirname(path) or ".", os.O_RDONLY)
-        os.fsync(folder)
-        os.close(folder)
+        sync_folder(os.path.dirname(path) or ".")
 
     def write(self, records: Sequence[Record], is_durable: bool = False) -> None:
         """They outlast the process at once, and a power cut if `is_durable`."""

@@ -30,8 +30,8 @@ from kuntur.dag.submitter import Submitter
 from kuntur.errors import KunturError
 from kuntur.eventlog import event
 from kuntur.eventlog.reader import RECHECK_SECONDS, EventLogReader, LoggedEvent
+from kuntur.job_terms import PARALLEL_UNIVERSE, REMOVED
 from kuntur.protocol.message import Refusal
-from kuntur.queue.job import PARALLEL_UNIVERSE, REMOVED
 
 _PROVISIONED = 2
 

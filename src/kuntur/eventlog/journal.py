@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 
 import msgspec
 
+from kuntur.durable import write_all
 from kuntur.errors import KunturError
 
 Mark = tuple[int, int]
@@ -80,14 +81,6 @@ class Journal:
     def finish(self) -> None:
         """Note that every entry is written. This needs no sync: if it is lost, the logs themselves tell."""
         os.pwrite(self._files[self._sequence % 2], b"\1", _FINISHED_AT)
-
-
-def write_all(file: int, data: bytes, offset: int | None = None) -> None:
-    if offset is not None:
-        os.lseek(file, offset, os.SEEK_SET)
-    rest = memoryview(data)
-    while rest:
-        rest = rest[os.write(file, rest) :]
 
 
 @contextmanager

@@ -14,8 +14,9 @@ from contextlib import ExitStack, contextmanager, suppress
 import msgspec
 
 from kuntur.classad.wire import WireAd
+from kuntur.durable import sync_folder_if_possible, write_all
 from kuntur.eventlog.event import GENERIC, Event
-from kuntur.eventlog.journal import Mark, State, Unsettled, open_journal, write_all
+from kuntur.eventlog.journal import Mark, State, Unsettled, open_journal
 from kuntur.eventlog.markup import as_xml
 from kuntur.eventlog.text import as_text
 
@@ -167,7 +168,7 @@ def _append(state: State, files: dict[str, int], failures: Failures) -> None:
                 _sync(files[path])
                 log.entries = []
     for folder in {os.path.dirname(path) for path, log in logs.items() if not log.offset}:
-        sync_folder(folder.encode())
+        sync_folder_if_possible(folder.encode())
 
 
 def _sync(file: int) -> None:
@@ -181,13 +182,3 @@ def _sync(file: int) -> None:
 def _close(file: int) -> None:
     with suppress(OSError):  # NFS repeats here a failure that the write or the sync has reported.
         os.close(file)
-
-
-def sync_folder(path: bytes) -> None:
-    """Make new names durable, where that can be done: a folder may be unreadable, or its file system unwilling."""
-    with suppress(OSError):
-        folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)

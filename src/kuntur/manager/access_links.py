@@ -4,13 +4,13 @@ import logging
 
 import msgspec
 
+from kuntur.job_terms import GRID_UNIVERSE
 from kuntur.manager.engine import Engine
 from kuntur.manager.post import Post
 from kuntur.protocol.access import AccessHello, Delivered, Undeliverable
 from kuntur.protocol.link import Link
 from kuntur.protocol.message import Message
 from kuntur.protocol.supervision import GridJobsWait
-from kuntur.queue.job import UNIVERSES
 from kuntur.queue.outbox import SITE, LogEvents
 
 _log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class AccessSession:
             self._post.connect(hello.name, self._link)
             _log.info("The access point %s joined.", hello.name)
             clusters = self._engine.pool.queue.clusters.values()
-            if any(each.universe == UNIVERSES["grid"] and each.access_point == hello.name for each in clusters):
+            if any(each.universe == GRID_UNIVERSE and each.access_point == hello.name for each in clusters):
                 self._link.send(GridJobsWait())
 
     def announce(self) -> None:

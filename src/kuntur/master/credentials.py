@@ -6,10 +6,10 @@ import ssl
 
 from kuntur.config import Config
 from kuntur.config.machine import user_name
+from kuntur.durable import write_whole
 from kuntur.protocol.addresses import ADDRESS_FILE, Address, manager_addresses, show_address
 from kuntur.security import tls
 from kuntur.security.claims import OWN
-from kuntur.security.files import write_whole
 from kuntur.security.wallet import AUTHORITY_FILE, OWNER_TOKEN_FILE, find_tokens
 
 

@@ -4,11 +4,12 @@ from typing import Literal
 
 from kuntur.classad import ParseError, parse
 from kuntur.classad.wire import WireAd
+from kuntur.job_terms import ACTIVE, COMPLETED, HELD, IDLE, REMOVED, RUNNING, SUSPENDED
 from kuntur.pool.access_points import AccessPoints
 from kuntur.pool.dispatch import Dispatch
 from kuntur.pool.orders import StopOrder
 from kuntur.queue import codes, steering, timeline
-from kuntur.queue.job import ACTIVE, COMPLETED, HELD, IDLE, REMOVED, RUNNING, SUSPENDED, Job
+from kuntur.queue.job import Job
 from kuntur.queue.state import Queue
 from kuntur.slots.outcome import StopMode
 

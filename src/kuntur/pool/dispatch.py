@@ -5,12 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from kuntur.classad import ClassAd
+from kuntur.job_terms import PARALLEL_UNIVERSE, RUNNING
 from kuntur.pool.access_points import AccessPoints
 from kuntur.pool.leases import Leases, sound_lease
 from kuntur.pool.local import LocalJobs
 from kuntur.pool.orders import Order, PauseOrder, StartOrder, reminders
 from kuntur.queue import runs
-from kuntur.queue.job import PARALLEL_UNIVERSE, RUNNING, Attempt, Away, Job
+from kuntur.queue.job import Attempt, Away, Job
 from kuntur.queue.state import Queue
 from kuntur.scheduler import Match, Scheduler
 from kuntur.slots.outcome import StopMode, is_harsher

@@ -6,10 +6,10 @@ from itertools import islice
 
 from kuntur.classad import parse
 from kuntur.classad.meter import METER
+from kuntur.job_terms import IDLE
 from kuntur.pool.actions import Actions
 from kuntur.pool.records import Records
 from kuntur.queue import codes
-from kuntur.queue.job import IDLE
 from kuntur.queue.outbox import LogEvents
 from kuntur.queue.selection import ACTING_COST, Scan, Selector
 from kuntur.queue.state import Queue

@@ -6,8 +6,9 @@ from itertools import islice
 
 from kuntur.classad import ClassAd, is_true
 from kuntur.classad.meter import METER
+from kuntur.job_terms import LOCAL_UNIVERSE, SCHEDULER_UNIVERSE
 from kuntur.pool.access_points import AccessPoint
-from kuntur.queue.job import LOCAL_UNIVERSE, SCHEDULER_UNIVERSE, Job
+from kuntur.queue.job import Job
 
 _LOOKS_A_TURN = 200
 

@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 from kuntur.classad import Expr, is_true, reads
 from kuntur.classad.meter import METER
+from kuntur.job_terms import IDLE
 from kuntur.pool.orders import OfferOrder, Order, RetractOrder
 from kuntur.pool.windows import Windows
-from kuntur.queue.job import IDLE, Cluster, Job
+from kuntur.queue.job import Cluster, Job
 from kuntur.queue.state import Queue
 from kuntur.scheduler.vocabulary import fingerprint
 

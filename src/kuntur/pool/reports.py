@@ -2,6 +2,7 @@
 
 from kuntur.classad.wire import WireAd
 from kuntur.eventlog import event
+from kuntur.job_terms import ACTIVE, IDLE, PARALLEL_UNIVERSE, REMOVED, RUNNING, SUSPENDED
 from kuntur.pool import match_macros
 from kuntur.pool.access_points import AccessPoints
 from kuntur.pool.accounting import account_for
@@ -9,7 +10,7 @@ from kuntur.pool.black_holes import BlackHoles
 from kuntur.pool.dispatch import Dispatch, Run
 from kuntur.pool.orders import ForgetOrder
 from kuntur.queue import endings, runs, steering, timeline
-from kuntur.queue.job import ACTIVE, IDLE, PARALLEL_UNIVERSE, REMOVED, RUNNING, SUSPENDED, Job
+from kuntur.queue.job import Job
 from kuntur.queue.state import Queue
 from kuntur.scheduler import Scheduler
 from kuntur.slots.outcome import Outcome

@@ -10,12 +10,13 @@ from itertools import islice
 
 from kuntur.classad import is_true, reads
 from kuntur.classad.meter import METER, SLICE_STEPS
+from kuntur.job_terms import COMPLETED, IDLE, REMOVED
 from kuntur.pool.access_points import AccessPoints
 from kuntur.pool.actions import Actions
 from kuntur.pool.dispatch import Dispatch
 from kuntur.pool.outposts import Outposts
 from kuntur.pool.windows import Windows
-from kuntur.queue.job import COMPLETED, IDLE, REMOVED, Cluster, Job
+from kuntur.queue.job import Cluster, Job
 from kuntur.queue.policy import Verdict
 from kuntur.queue.state import Queue
 from kuntur.scheduler import Scheduler

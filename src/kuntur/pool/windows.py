@@ -2,7 +2,8 @@
 
 import sys
 
-from kuntur.queue.job import ACTIVE, IDLE, Cluster, Job
+from kuntur.job_terms import ACTIVE, IDLE
+from kuntur.queue.job import Cluster, Job
 
 _LIMITS = ("JobMaterializeLimit", "JobMaterializeMaxIdle")
 

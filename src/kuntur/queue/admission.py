@@ -9,6 +9,7 @@ from kuntur.classad.meter import METER
 from kuntur.classad.wire import WireAd, WireValue
 from kuntur.errors import KunturError
 from kuntur.eventlog.event import SUBMIT, Event
+from kuntur.job_terms import HELD, IDLE, PARALLEL_UNIVERSE, UNIVERSES
 from kuntur.queue.attributes import (
     BOOKKEEPING,
     IDENTITY,
@@ -20,7 +21,7 @@ from kuntur.queue.attributes import (
     check_values,
 )
 from kuntur.queue.changes import ClusterRow
-from kuntur.queue.job import HELD, IDLE, PARALLEL_UNIVERSE, UNIVERSES, Cluster, Job, decode_ad, encode_ad, priority_of
+from kuntur.queue.job import Cluster, Job, decode_ad, encode_ad, priority_of
 from kuntur.queue.rules import SiteRules
 from kuntur.queue.state import LOG_ATTRIBUTES, Queue, logs_of
 

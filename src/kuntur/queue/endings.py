@@ -3,9 +3,10 @@
 from kuntur.config import Config
 from kuntur.errors import KunturError
 from kuntur.eventlog import event
+from kuntur.job_terms import COMPLETED, IDLE
 from kuntur.queue import policy, runs, steering, timeline
 from kuntur.queue.attributes import check_values
-from kuntur.queue.job import COMPLETED, IDLE, Attempt, Job
+from kuntur.queue.job import Attempt, Job
 from kuntur.queue.rules import SiteRules
 from kuntur.queue.state import Queue
 from kuntur.queue.transform import Transform, edits_of

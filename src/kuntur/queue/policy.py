@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 
 from kuntur.classad import ERROR, ClassAd, Expr, is_true, parse, reads, unparse
 from kuntur.config import Config
+from kuntur.job_terms import ACTIVE, COMPLETED, HELD, REMOVED
 from kuntur.queue import codes
 from kuntur.queue.attributes import LONGEST_REASON
-from kuntur.queue.job import ACTIVE, COMPLETED, HELD, REMOVED, Job
+from kuntur.queue.job import Job
 from kuntur.queue.recurring import Recurring
 
 Action = Literal["hold", "release", "remove", "vacate"]

@@ -5,9 +5,10 @@ from functools import lru_cache
 from kuntur.classad import UNDEFINED, ClassAd, parse, to_wire
 from kuntur.classad.wire import WireAd
 from kuntur.eventlog import event
+from kuntur.job_terms import RUNNING, SUSPENDED
 from kuntur.queue import timeline
 from kuntur.queue.attributes import FIXED
-from kuntur.queue.job import RUNNING, SUSPENDED, Attempt, Job
+from kuntur.queue.job import Attempt, Job
 from kuntur.queue.recurring import Recurring
 from kuntur.queue.state import Queue
 from kuntur.slots.outcome import Outcome

@@ -6,8 +6,9 @@ from itertools import takewhile
 from kuntur.classad import ClassAd, Expr, is_true, reads
 from kuntur.classad.meter import METER
 from kuntur.classad.wire import WireAd
+from kuntur.job_terms import STATUS_COUNT
 from kuntur.queue.attributes import Rejected
-from kuntur.queue.job import STATUS_COUNT, Cluster, Job, decode_ad, encode_ad
+from kuntur.queue.job import Cluster, Job, decode_ad, encode_ad
 from kuntur.queue.state import Queue
 
 ACTING_COST = 100

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
 from kuntur.eventlog.event import Event
+from kuntur.job_terms import STATUS_COUNT
 from kuntur.queue.changes import Changes, Snapshot
-from kuntur.queue.job import STATUS_COUNT, Cluster, Job, decode_ad, encode_ad
+from kuntur.queue.job import Cluster, Job, decode_ad, encode_ad
 from kuntur.queue.mail import Mailroom
 from kuntur.queue.outbox import SITE, Departures, LogEvents
 from kuntur.queue.recurring import Recurring

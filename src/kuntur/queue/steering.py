@@ -3,8 +3,9 @@
 from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
 from kuntur.eventlog import event
+from kuntur.job_terms import ACTIVE, COMPLETED, HELD, IDLE, REMOVED
 from kuntur.queue import codes, runs, timeline
-from kuntur.queue.job import ACTIVE, COMPLETED, HELD, IDLE, REMOVED, Job, priority_of
+from kuntur.queue.job import Job, priority_of
 from kuntur.queue.state import Queue
 
 

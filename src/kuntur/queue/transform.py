@@ -11,8 +11,8 @@ from kuntur.config.macros import Expander
 from kuntur.config.reader import Definition, Reader
 from kuntur.config.syntax import MacroError
 from kuntur.errors import InputError
+from kuntur.job_terms import UNIVERSES
 from kuntur.queue.attributes import Rejected, check_names
-from kuntur.queue.job import UNIVERSES
 
 _OLD_PREFIXES = {"copy_": "COPY", "delete_": "DELETE", "set_": "SET", "eval_set_": "EVALSET"}
 _PLAIN_VERBS = frozenset({"requirements", "set", "default", "evalset"})

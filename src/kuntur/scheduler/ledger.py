@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from kuntur.classad import ClassAd
-from kuntur.queue.job import PARALLEL_UNIVERSE
+from kuntur.job_terms import PARALLEL_UNIVERSE
 from kuntur.scheduler.accounts import Account, Accountant
 from kuntur.scheduler.decisions import Match
 from kuntur.scheduler.inventory import Berth, Inventory

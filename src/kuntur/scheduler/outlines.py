@@ -1,7 +1,7 @@
 """Working out what the policy reads of a job, once for all jobs whose expressions are the same."""
 
 from kuntur.classad import ClassAd, Expr
-from kuntur.queue.job import PARALLEL_UNIVERSE
+from kuntur.job_terms import PARALLEL_UNIVERSE
 from kuntur.scheduler.budget import Budget
 from kuntur.scheduler.policy import Policy
 from kuntur.scheduler.shapes import Outline

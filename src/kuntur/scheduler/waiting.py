@@ -4,7 +4,8 @@ import heapq
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 
-from kuntur.queue.job import PARALLEL_UNIVERSE, Job
+from kuntur.job_terms import PARALLEL_UNIVERSE
+from kuntur.queue.job import Job
 from kuntur.scheduler.accounts import Account, Accountant
 from kuntur.scheduler.budget import Budget
 from kuntur.scheduler.classes import Lens

@@ -8,9 +8,9 @@ from typing import Literal
 import msgspec
 
 from kuntur.config import Config
+from kuntur.durable import write_whole
 from kuntur.errors import KunturError
 from kuntur.security.certificates import new_authority
-from kuntur.security.files import write_whole
 
 KEYS_FILE = "kuntur-keys.json"
 

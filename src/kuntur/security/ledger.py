@@ -7,9 +7,9 @@ from typing import Literal
 import msgspec
 
 from kuntur.config import Config
+from kuntur.durable import write_whole
 from kuntur.errors import KunturError
 from kuntur.security.claims import Claims
-from kuntur.security.files import write_whole
 
 
 class Entry(msgspec.Struct):

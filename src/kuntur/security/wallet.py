@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from kuntur.config import Config
 from kuntur.config.text import read_text
+from kuntur.durable import write_whole
 from kuntur.errors import Finding, KunturError
 from kuntur.security.claims import Claims, peek
-from kuntur.security.files import write_whole
 
 OWNER_TOKEN_FILE = "owner.token"
 """In RUN, on the manager's machine, for whoever started the master."""

@@ -13,12 +13,12 @@ from kuntur.classad import to_wire
 from kuntur.classad.wire import WireAd
 from kuntur.config import Config
 from kuntur.config.user_maps import load_user_maps
+from kuntur.job_terms import PARALLEL_UNIVERSE
 from kuntur.pool.core import Pool
 from kuntur.pool.dispatch import Run, Worker
 from kuntur.pool.orders import StartOrder, StopOrder
 from kuntur.queue.attributes import Rejected
 from kuntur.queue.changes import Snapshot
-from kuntur.queue.job import PARALLEL_UNIVERSE
 from kuntur.scheduler import administration
 from kuntur.simulator.results import Results, Stint
 from kuntur.simulator.workload import Arrival, Workload

@@ -6,9 +6,9 @@ from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
 from kuntur.client.session import Session
 from kuntur.errors import KunturError
+from kuntur.job_terms import COMPLETED, LOCAL_UNIVERSE, SCHEDULER_UNIVERSE
 from kuntur.protocol.jobs import QueryHistory, Selection
 from kuntur.protocol.sharing import QueryAccounting, QueryMachines
-from kuntur.queue.job import COMPLETED, LOCAL_UNIVERSE, SCHEDULER_UNIVERSE
 from kuntur.scheduler.administration import Setting
 from kuntur.simulator.workload import MOST_JOBS, Arrival, Workload
 from kuntur.slots.claim import SlotSpec

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from kuntur.classad.wire import WireAd
-from kuntur.queue.job import PARALLEL_UNIVERSE, VANILLA_UNIVERSE
+from kuntur.job_terms import PARALLEL_UNIVERSE, VANILLA_UNIVERSE
 from kuntur.scheduler.administration import Setting
 from kuntur.slots.claim import SlotSpec
 

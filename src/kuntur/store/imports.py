@@ -8,7 +8,8 @@ from typing import Any
 
 from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
-from kuntur.queue.job import COMPLETED, HELD, IDLE, REMOVED, decode_ad, encode_ad, priority_of
+from kuntur.job_terms import COMPLETED, HELD, IDLE, REMOVED
+from kuntur.queue.job import decode_ad, encode_ad, priority_of
 from kuntur.store.database import Database
 from kuntur.store.leadership import depose
 from kuntur.store.writer import insert, raise_counters

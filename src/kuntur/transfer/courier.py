@@ -15,10 +15,10 @@ import msgspec
 
 from kuntur.classad import ClassAd, is_true
 from kuntur.classad.wire import WireAd
+from kuntur.job_terms import LOCAL_UNIVERSE, SCHEDULER_UNIVERSE
 from kuntur.protocol.files import Exchange, Purpose
 from kuntur.protocol.message import PROTOCOL_VERSION, Refusal
 from kuntur.protocol.work import DialChannel
-from kuntur.queue.job import LOCAL_UNIVERSE, SCHEDULER_UNIVERSE
 from kuntur.transfer import tasks, wire
 from kuntur.transfer.dock import Dock
 from kuntur.transfer.failure import CHECKPOINT_ERROR, INPUT_ERROR, OUTPUT_ERROR, TransferFailed

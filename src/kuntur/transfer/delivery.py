@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from kuntur.eventlog.journal import write_all
-from kuntur.eventlog.writer import sync_folder
+from kuntur.durable import sync_folder_if_possible, write_all
 from kuntur.transfer.failure import OUTPUT_TOO_LARGE
 from kuntur.transfer.files import NULL, JobFiles, is_plain, prefixes, scheme_of, shown
 from kuntur.transfer.records import Fault, File, Folder, Record, fault, read_body
@@ -78,7 +77,7 @@ class Delivery:
             self._sync_file_systems()
         else:
             for folder in folders.union(self._footholds.values()):
-                sync_folder(folder)
+                sync_folder_if_possible(folder)
 
     def destination(self, name: bytes) -> bytes:
         """Links are followed in the part of a path that the user chose, and never in the rest."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
-from kuntur.eventlog.journal import write_all
+from kuntur.durable import write_all
 from kuntur.transfer import wire
 from kuntur.transfer.cache import Entry, InputCache, nameless_file
 from kuntur.transfer.delivery import create

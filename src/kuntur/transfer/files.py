@@ -9,7 +9,7 @@ import re
 import msgspec
 
 from kuntur.classad import ClassAd
-from kuntur.queue.job import NODE_MARK
+from kuntur.job_terms import NODE_MARK
 
 STDOUT = b"_condor_stdout"
 STDERR = b"_condor_stderr"

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from kuntur.classad import ClassAd
 from kuntur.config import Config
-from kuntur.queue.job import SCHEDULER_UNIVERSE
+from kuntur.job_terms import SCHEDULER_UNIVERSE
 from kuntur.submit.argv import job_environment
 from kuntur.transfer.plan import Plan
 from kuntur.worker import sandbox

@@ -5,8 +5,8 @@ from functools import lru_cache
 import msgspec
 
 from kuntur.classad import ClassAd
+from kuntur.job_terms import NODE_MARK
 from kuntur.protocol.work import Start, decode_shared
-from kuntur.queue.job import NODE_MARK
 from kuntur.transfer.account import Account
 
 

@@ -5,14 +5,20 @@ from collections.abc import Callable
 from kuntur.cli.output.pattern import date, duration
 from kuntur.cli.output.record import Record, as_number, plain
 from kuntur.cli.output.table import Renderer
-
-IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING_OUTPUT, SUSPENDED = range(1, 8)
-ON_A_SLOT = (RUNNING, TRANSFERRING_OUTPUT, SUSPENDED)
-SCHEDULER_UNIVERSE, GRID_UNIVERSE, LOCAL_UNIVERSE = 7, 9, 12
+from kuntur.job_terms import (
+    ACTIVE,
+    GRID_UNIVERSE,
+    HELD,
+    IDLE,
+    LOCAL_UNIVERSE,
+    SCHEDULER_UNIVERSE,
+    TRANSFERRING_OUTPUT,
+    UNIVERSES,
+)
 
 _STATUS_LETTERS = dict(enumerate("IRXCH>SFB", 1))
 _STATUS_WORDS = dict(enumerate(["Idle", "Running", "Removed", "Complet", "Held", "XFerOut", "Suspend"], 1))
-_UNIVERSES = {5: "Vanilla", 7: "Scheduler", 9: "Grid", 10: "Java", 11: "Parallel", 12: "Local", 13: "VM"}
+_UNIVERSE_WORDS = {number: "VM" if name == "vm" else name.capitalize() for name, number in UNIVERSES.items()}
 _TRANSFER_FLAGS = {"TransferringInput": "in", "TransferringOutput": "out", "TransferQueued": "queued"}
 
 
@@ -85,7 +91,7 @@ def run_time(*, is_cumulative: bool = False) -> Renderer:
         if not now:
             return -1
         earlier = (job.number("RemoteWallClockTime") or 0) if is_cumulative else 0
-        if status in ON_A_SLOT and began:
+        if status in ACTIVE and began:
             return earlier + now - began
         if status in (IDLE, HELD) and not is_cumulative:
             return job.number("LastRemoteWallClockTime") or 0
@@ -134,7 +140,7 @@ JOB_RENDERERS = {
     "JOB_ID": Renderer(lambda _, job: "{}.{}".format(*job.job_id), "ClusterId ProcId"),
     "JOB_STATUS": Renderer(_status, " ".join(["JobStatus", *_TRANSFER_FLAGS])),
     "JOB_STATUS_RAW": of_number(lambda status: _STATUS_WORDS.get(int(status), "Unk").ljust(7)),
-    "JOB_UNIVERSE": of_number(lambda universe: _UNIVERSES.get(int(universe), "Unknown")),
+    "JOB_UNIVERSE": of_number(lambda universe: _UNIVERSE_WORDS.get(int(universe), "Unknown")),
     "MEMORY_USAGE": Renderer(_megabytes, "MemoryUsage ImageSize", "%.1f"),
     "OWNER": Renderer(lambda _, job: job.string("Owner"), "Owner"),
     "QDATE": of_number(date),

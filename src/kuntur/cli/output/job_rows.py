@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from kuntur.cli.output.job_layouts import DAG_OWNER_WIDTH, OWNER_COLUMN, OWNER_WIDTH
-from kuntur.cli.output.job_renderers import ON_A_SLOT, dag_of
+from kuntur.cli.output.job_renderers import dag_of
 from kuntur.cli.output.record import Record, plain
 from kuntur.cli.output.table import Row, Table, harmless
+from kuntur.job_terms import ACTIVE
 
 TREE_ATTRIBUTES = ["DAGManJobId", "JobStatus", "AllRemoteHosts"]
 _USUAL_SCREEN = 80
@@ -23,7 +24,7 @@ class _Line:
         self.dag = dag_of(job) if draws_dags else None
         self.depth = 0
         self.children: list[_Line] = []
-        is_spread = draws_nodes and job.integer("JobStatus") in ON_A_SLOT
+        is_spread = draws_nodes and job.integer("JobStatus") in ACTIVE
         self.further_slots = job.members("AllRemoteHosts")[1:] if is_spread else []
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from kuntur.cli.output.job_renderers import RUNNING, SCHEDULER_UNIVERSE, TRANSFERRING_OUTPUT
 from kuntur.cli.output.record import Record
+from kuntur.job_terms import RUNNING, SCHEDULER_UNIVERSE, STATUS_COUNT, TRANSFERRING_OUTPUT
 
 if TYPE_CHECKING:
     from kuntur.classad.wire import WireAd
     from kuntur.protocol.jobs import QueueFacts
 
-STATUSES = range(8)
+STATUSES = range(STATUS_COUNT)
 COUNTED_BY = ["JobStatus", "JobUniverse"]
 _NAMES = {"Completed": 4, "Removed": 3, "Idle": 1, "Running": 2, "Held": 5, "Suspended": 7}
 # HTCondor pads the places of the totals that a file cannot give.

@@ -8,8 +8,8 @@ import sys
 import time
 from datetime import datetime
 
+from kuntur import job_terms as status
 from kuntur.classad.wire import WireAd
-from kuntur.cli.output import job_renderers as status
 from kuntur.cli.output.record import Record, as_number
 from kuntur.errors import InputError
 from kuntur.eventlog import event as codes

@@ -10,9 +10,9 @@ from kuntur.classad import ClassAd, is_true
 from kuntur.cli.output.table import harmless
 from kuntur.client.session import Session
 from kuntur.config import Config
+from kuntur.job_terms import COMPLETED, HELD, NODE_MARK, REMOVED
 from kuntur.protocol.jobs import WHOLE_CLUSTER, QueryHistory, QueryJobs, Selection
 from kuntur.queue.codes import SUBMITTED_ON_HOLD, USER_REQUEST
-from kuntur.queue.job import COMPLETED, HELD, NODE_MARK, REMOVED
 
 ENDING_ATTRIBUTES = [
     *("ClusterId", "ProcId", "JobStatus", "ExitCode", "ExitBySignal", "ExitSignal", "JobSuccessExitCode"),

@@ -16,8 +16,8 @@ from kuntur.dag.journal import Mark, read_journal
 from kuntur.dag.model import JOIN, SERVICE
 from kuntur.dag.options import Options, config_of
 from kuntur.eventlog.reader import EventLogReader
+from kuntur.job_terms import ACTIVE, COMPLETED, HELD, IDLE, REMOVED
 from kuntur.protocol.jobs import WHOLE_CLUSTER, JobGroup, QueryHistory, QueryJobs, Selection
-from kuntur.queue.job import ACTIVE, COMPLETED, HELD, IDLE, REMOVED
 
 _PROGRESS = [
     *("DAG_NodesTotal", "DAG_NodesDone", "DAG_NodesFailed", "DAG_NodesFutile"),

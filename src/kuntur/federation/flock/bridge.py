@@ -12,13 +12,13 @@ from typing import Any
 
 from kuntur.classad.wire import WireAd
 from kuntur.daemon import Daemon
+from kuntur.durable import write_whole
 from kuntur.federation.flock.hosts import Host, HostDialer
 from kuntur.protocol import away, work
 from kuntur.protocol.flock import GuestsHere, HomeHello
 from kuntur.protocol.inside import GetAttribute, LogText, SetAttribute
 from kuntur.protocol.link import Link
 from kuntur.protocol.message import Caller, Message, Refusal, Request, pack, unpack
-from kuntur.security.files import write_whole
 from kuntur.security.wallet import host_authority_file
 
 _TO_HOST = (away.Offer, away.Retract, work.Start, work.Stop, work.Pause, work.Stored, work.Renewed, work.DialChannel)

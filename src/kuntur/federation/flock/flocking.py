@@ -8,10 +8,10 @@ from kuntur.classad import ClassAd, is_true, parse
 from kuntur.daemon import Daemon
 from kuntur.federation.flock.bridge import Bridge
 from kuntur.federation.flock.hosts import hosts_of
+from kuntur.job_terms import VANILLA_UNIVERSE
 from kuntur.protocol import away, work
 from kuntur.protocol.link import Link
 from kuntur.protocol.message import Caller, Refusal, Request
-from kuntur.queue.job import VANILLA_UNIVERSE
 
 _ANSWER_SECONDS = 10.0
 

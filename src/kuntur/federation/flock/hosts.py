@@ -8,9 +8,9 @@ from kuntur.classad import unparse
 from kuntur.config import Config
 from kuntur.daemon.imports import import_aiohttp
 from kuntur.errors import KunturError
+from kuntur.job_terms import VANILLA_UNIVERSE
 from kuntur.protocol.addresses import Address, parse_address
 from kuntur.protocol.away import Outlet
-from kuntur.queue.job import VANILLA_UNIVERSE
 from kuntur.security.wallet import Held, find_tokens, token_folders
 
 import_aiohttp()

@@ -8,8 +8,8 @@ from typing import Literal
 
 import msgspec
 
+from kuntur.durable import write_whole
 from kuntur.errors import KunturError
-from kuntur.security.files import write_whole
 
 _KEPT_OUTPUTS = 20
 _TAIL_BYTES = 2000

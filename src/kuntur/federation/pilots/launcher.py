@@ -10,13 +10,13 @@ from kuntur.classad import ClassAd
 from kuntur.client.personal import is_users_own
 from kuntur.config import Config
 from kuntur.config.durations import seconds_of
+from kuntur.durable import write_whole
 from kuntur.errors import KunturError
 from kuntur.federation.batch import BatchSystem, Commands, HTCondor, Slurm, Work
 from kuntur.federation.pilots.allocation import UNKNOWN, Allocation
 from kuntur.federation.pilots.site import Pilot, Site, Size
 from kuntur.federation.pilots.terms import Timetable, lines_of, worker_config
 from kuntur.protocol.pilots import EVERYONE
-from kuntur.security.files import write_whole
 from kuntur.slots.claim import SlotSpec
 from kuntur.submit import values
 

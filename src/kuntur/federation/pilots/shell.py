@@ -15,12 +15,12 @@ from kuntur.federation.pilots.factory import Cancel, Ended, Factory, Submit, Sur
 from kuntur.federation.pilots.launcher import Launcher
 from kuntur.federation.pilots.site import Pilot
 from kuntur.federation.pilots.terms import TOKEN_ATTRIBUTE
+from kuntur.job_terms import IDLE, UNIVERSES
 from kuntur.protocol.admin import Switch
 from kuntur.protocol.jobs import Selection
 from kuntur.protocol.message import Refusal
 from kuntur.protocol.pilots import ExtendPilotTokens, IssuePilotToken, WithdrawPilotTokens
 from kuntur.protocol.status import QueryStatus
-from kuntur.queue.job import IDLE, UNIVERSES
 from kuntur.security.claims import peek
 
 MOST_SHAPES = 2000

@@ -20,12 +20,12 @@ import psutil
 from kuntur.client.personal import running_master
 from kuntur.client.remote import RemoteConnection
 from kuntur.config import Config, load_config
+from kuntur.durable import write_whole
 from kuntur.errors import KunturError
 from kuntur.federation.pilots.allocation import Allocation
 from kuntur.federation.pilots.terms import Timetable, lines_of, worker_config
 from kuntur.protocol.message import Refusal
 from kuntur.protocol.pilots import FAREWELL_FILE, Farewell, JoinAsPilot, PilotAdmitted
-from kuntur.security.files import write_whole
 from kuntur.security.wallet import Held
 
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT}

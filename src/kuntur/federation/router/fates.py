@@ -4,7 +4,7 @@ from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
 from kuntur.federation.batch import Seen
 from kuntur.federation.router.errand import GRID, Errand
-from kuntur.queue.job import COMPLETED, HELD, IDLE, RUNNING, SUSPENDED
+from kuntur.job_terms import COMPLETED, HELD, IDLE, RUNNING, SUSPENDED
 from kuntur.slots.outcome import Outcome
 
 UNSPECIFIED = 0

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import msgspec
 
+from kuntur.durable import write_whole
 from kuntur.errors import KunturError
 from kuntur.federation.router.errand import FORMAT, Errand
-from kuntur.security.files import write_whole
 
 
 class Journal:

@@ -3,12 +3,12 @@
 import hmac
 
 from kuntur.classad import is_true
+from kuntur.job_terms import ACTIVE
 from kuntur.manager.callers import has_charge_of
 from kuntur.manager.manager import Manager, handles
 from kuntur.protocol.access import CheckTicket, Grant, RequestChannel
 from kuntur.protocol.message import Caller, Done, Refusal
 from kuntur.protocol.work import DialChannel
-from kuntur.queue.job import ACTIVE
 
 
 @handles(CheckTicket)

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import islice
 
 from kuntur.classad import ClassAd
+from kuntur.job_terms import GRID_UNIVERSE, HELD, IDLE, PARALLEL_UNIVERSE, SCHEDULER_UNIVERSE
 from kuntur.manager.handlers.history import query_history
 from kuntur.manager.inquiries import inquire
 from kuntur.manager.manager import Manager, handles
@@ -14,7 +15,7 @@ from kuntur.protocol.jobs import WHOLE_CLUSTER, AdPage, QueryHistory, Selection
 from kuntur.protocol.message import Caller, Refusal
 from kuntur.protocol.sharing import ExplainJob, ExplainMachine, Explanation
 from kuntur.queue import timeline
-from kuntur.queue.job import GRID_UNIVERSE, HELD, IDLE, PARALLEL_UNIVERSE, SCHEDULER_UNIVERSE, Job
+from kuntur.queue.job import Job
 from kuntur.scheduler.why.answer import Answer, counted, span
 from kuntur.scheduler.why.idle import why_idle
 from kuntur.scheduler.why.machine import slots_named, why_empty

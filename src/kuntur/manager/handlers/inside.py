@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 
 from kuntur.classad import UNDEFINED, unparse
 from kuntur.eventlog import event
+from kuntur.job_terms import PARALLEL_UNIVERSE
 from kuntur.manager.manager import Manager, handles
 from kuntur.pool.dispatch import Run
 from kuntur.protocol.inside import (
@@ -24,7 +25,7 @@ from kuntur.protocol.inside import (
 from kuntur.protocol.message import Caller, Done, Refusal
 from kuntur.queue import steering
 from kuntur.queue.attributes import check_names, check_values
-from kuntur.queue.job import PARALLEL_UNIVERSE, Job
+from kuntur.queue.job import Job
 
 MAX_LOG_TEXT = 1000
 MAX_NOTE_BYTES = 2**16

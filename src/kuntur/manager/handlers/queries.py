@@ -4,6 +4,7 @@ import asyncio
 import time
 
 from kuntur.classad.wire import WireAd
+from kuntur.job_terms import SCHEDULER_UNIVERSE, STATUS_COUNT
 from kuntur.manager.callers import access_point_named, is_super_user, selector_of
 from kuntur.manager.manager import Manager, handles
 from kuntur.protocol.jobs import (
@@ -20,7 +21,7 @@ from kuntur.protocol.jobs import (
     Summary,
 )
 from kuntur.protocol.message import Caller
-from kuntur.queue.job import SCHEDULER_UNIVERSE, STATUS_COUNT, Cluster, Job
+from kuntur.queue.job import Cluster, Job
 from kuntur.queue.selection import Projector, Scan
 
 _PROJECTING_COST = 15

@@ -8,12 +8,12 @@ from itertools import islice
 from kuntur.classad import ClassAd, is_true
 from kuntur.classad.meter import METER
 from kuntur.classad.wire import WireAd
+from kuntur.job_terms import ACTIVE, HELD, IDLE, REMOVED
 from kuntur.manager.callers import expression_apart
 from kuntur.manager.manager import Manager, handles
 from kuntur.protocol.jobs import AdPage
 from kuntur.protocol.message import Caller
 from kuntur.protocol.status import QueryStatus
-from kuntur.queue.job import ACTIVE, HELD, IDLE, REMOVED
 from kuntur.queue.selection import project
 from kuntur.version import CONDOR_PLATFORM, CONDOR_VERSION
 

@@ -3,6 +3,7 @@
 import time
 
 from kuntur.classad.meter import METER
+from kuntur.job_terms import GRID_UNIVERSE, IDLE
 from kuntur.manager.authority import KnownCaller
 from kuntur.manager.callers import access_point_named, parse_ahead
 from kuntur.manager.manager import Manager, handles
@@ -12,7 +13,6 @@ from kuntur.protocol.message import Caller, Refusal
 from kuntur.protocol.supervision import GridJobsWait
 from kuntur.queue.admission import Submitter
 from kuntur.queue.attributes import OF_A_PROXY, OF_A_TOKEN
-from kuntur.queue.job import IDLE, UNIVERSES
 
 _SLICE, _SLICE_UNDER_RULES = 2000, 20
 _LOG_PATIENCE = 30.0
@@ -91,7 +91,7 @@ async def _stage(manager: Manager, access_point: AccessPoint, submitter: Submitt
 
 def _summon_routers(manager: Manager, clusters: list[int]) -> None:
     for cluster in map(manager.pool.queue.clusters.get, clusters):
-        if cluster and cluster.universe == UNIVERSES["grid"] and (link := manager.post.links.get(cluster.access_point)):
+        if cluster and cluster.universe == GRID_UNIVERSE and (link := manager.post.links.get(cluster.access_point)):
             link.send(GridJobsWait())
 
 

@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from kuntur.job_terms import ACTIVE, COMPLETED, HELD, IDLE, REMOVED
 from kuntur.pool.core import Pool
-from kuntur.queue.job import ACTIVE, COMPLETED, HELD, IDLE, REMOVED
 from kuntur.scheduler.accounts import Account
 from kuntur.scheduler.groups import Group
 from kuntur.scheduler.shares import fair_shares

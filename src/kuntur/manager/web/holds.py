@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from kuntur.classad import ClassAd
+from kuntur.job_terms import HELD
 from kuntur.manager.web.latest import Latest
 from kuntur.manager.web.viewers import Viewer
 from kuntur.protocol.jobs import QueryJobs, Selection, SummariseJobs
 from kuntur.queue.codes import HOLD_NAMES
-from kuntur.queue.job import HELD
 
 MOST_CAUSES = 30
 _MOST_COUNTED = 1000

@@ -9,11 +9,12 @@ import msgspec
 
 from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
+from kuntur.job_terms import IDLE, VANILLA_UNIVERSE
 from kuntur.pool.dispatch import Worker
 from kuntur.pool.guests.homes import AskRenewal, Home, TakeGuest
 from kuntur.pool.outposts import MOST_OFFERED_BYTES, MOST_OFFERS
 from kuntur.queue.attributes import Rejected, check_names, check_size, check_values
-from kuntur.queue.job import IDLE, VANILLA_UNIVERSE, Cluster, Job, decode_ad, encode_ad, priority_of
+from kuntur.queue.job import Cluster, Job, decode_ad, encode_ad, priority_of
 from kuntur.scheduler import Match, Scheduler
 
 _FIRST_CLUSTER = 2**40

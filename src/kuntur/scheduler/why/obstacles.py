@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from kuntur.classad import ClassAd, Expr, conjuncts, is_true, parse, unparse
 from kuntur.classad.nodes import Reference, walk
-from kuntur.queue.job import PARALLEL_UNIVERSE
+from kuntur.job_terms import PARALLEL_UNIVERSE
 from kuntur.scheduler.budget import Budget
 from kuntur.scheduler.gangs import is_eligible
 from kuntur.scheduler.shapes import Shape

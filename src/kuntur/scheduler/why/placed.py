@@ -3,7 +3,7 @@
 import msgspec
 
 from kuntur.classad import ClassAd
-from kuntur.queue.job import PARALLEL_UNIVERSE
+from kuntur.job_terms import PARALLEL_UNIVERSE
 from kuntur.scheduler.starter import PLACEMENT
 from kuntur.scheduler.why.answer import figure
 

@@ -1,9 +1,9 @@
 """What befell a job that is not simply waiting for a slot."""
 
 from kuntur.classad import ClassAd
+from kuntur.job_terms import COMPLETED, HELD, REMOVED, SUSPENDED, TRANSFERRING_OUTPUT
 from kuntur.queue import timeline
 from kuntur.queue.codes import SPOOLING_INPUT
-from kuntur.queue.job import COMPLETED, HELD, REMOVED, SUSPENDED, TRANSFERRING_OUTPUT
 from kuntur.scheduler.why.answer import Answer
 from kuntur.scheduler.why.placed import why_there
 

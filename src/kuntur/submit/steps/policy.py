@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
+from kuntur.job_terms import HELD, IDLE
 from kuntur.submit import values
 from kuntur.submit.job import Job
 
-_IDLE, _HELD = 1, 5
 _SUBMITTED_ON_HOLD = 15
 _NOTIFICATIONS = {"never": 0, "always": 1, "complete": 2, "error": 3, "start": 4}
 _START_TIMES = ("DeferralTime", "CronMinute", "CronHour", "CronDayOfMonth", "CronMonth", "CronDayOfWeek")
@@ -15,7 +15,7 @@ _START_TIMES = ("DeferralTime", "CronMinute", "CronHour", "CronDayOfMonth", "Cro
 
 def status(job: Job) -> None:
     is_held = job.boolean("hold")
-    job.set("JobStatus", _HELD if is_held else _IDLE)
+    job.set("JobStatus", HELD if is_held else IDLE)
     job.set("EnteredCurrentStatus", job.context.now)
     if is_held:
         job.set("HoldReasonCode", _SUBMITTED_ON_HOLD)

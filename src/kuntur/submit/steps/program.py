@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 
+from kuntur.job_terms import NODE_MARK, UNIVERSES, VANILLA_UNIVERSE
 from kuntur.submit import argv, values
 from kuntur.submit.job import Job
 
 RUNNABLE_UNIVERSES = ("vanilla", "local", "scheduler", "parallel", "container", "docker", "grid")
 
-UNIVERSES = {"vanilla": 5, "scheduler": 7, "mpi": 8, "grid": 9, "java": 10, "parallel": 11, "local": 12, "vm": 13}
-_BY_NUMBER = {str(number): name for name, number in UNIVERSES.items()}
+KNOWN_UNIVERSES = UNIVERSES | {"mpi": 8}
+"""No queue takes an MPI job, but a dry run shows its ad."""
+_BY_NUMBER = {str(number): name for name, number in KNOWN_UNIVERSES.items()}
 _CONTAINERS = ("docker", "container")
 _KUNTUR = "kuntur"
 _CLOUDS = ("ec2", "gce", "azure")
@@ -20,7 +22,7 @@ def choose_universe(job: Job) -> None:
     """Once for each cluster. Docker and container jobs are vanilla jobs with a flag."""
     name = _universe_name(job, "universe", job.text("universe") or job.config.get("DEFAULT_UNIVERSE") or "vanilla")
     job.universe = "vanilla" if name in _CONTAINERS else name
-    job.set("JobUniverse", UNIVERSES[job.universe])
+    job.set("JobUniverse", KNOWN_UNIVERSES[job.universe])
     docker_image, container_image = job.text("docker_image"), job.text("container_image")
     if job.universe in ("vanilla", "local"):
         if container_image and (docker_image or name == "docker"):
@@ -33,10 +35,11 @@ def choose_universe(job: Job) -> None:
                 job.set("WantDockerImage", True)
     job.container = "docker" if "wantdocker" in job.own else "container" if "wantcontainer" in job.own else ""
     if remote := job.text("remote_universe"):
-        job.set("Remote_JobUniverse", UNIVERSES.get(_universe_name(job, "remote_universe", remote), 5))
+        remote = _universe_name(job, "remote_universe", remote)
+        job.set("Remote_JobUniverse", KNOWN_UNIVERSES.get(remote, VANILLA_UNIVERSE))
     if job.boolean("WantParallelScheduling"):
         job.set("WantParallelScheduling", True)
-    job.macros.set_node({"parallel": "#pArAlLeLnOdE#", "mpi": "#MpInOdE#"}.get(name, ""))
+    job.macros.set_node({"parallel": NODE_MARK, "mpi": "#MpInOdE#"}.get(name, ""))
     if name not in RUNNABLE_UNIVERSES:
         job.refuse("universe", f"Kuntur cannot run the {name} universe.", _choices())
     elif job.container and job.universe == "local":
@@ -47,7 +50,7 @@ def choose_universe(job: Job) -> None:
 def _universe_name(job: Job, command: str, text: str) -> str:
     name = text.lower()
     name = _BY_NUMBER.get(name, name)
-    if name not in UNIVERSES and name not in _CONTAINERS:
+    if name not in KNOWN_UNIVERSES and name not in _CONTAINERS:
         raise job.bad_value(command, "is not a universe that Kuntur or HTCondor 25 has.", _choices())
     return name
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from kuntur.classad import ClassAd
-from kuntur.queue.job import ACTIVE
+from kuntur.job_terms import ACTIVE
 
 ATTRIBUTES = [
     *("ClusterId", "ProcId", "Owner", "JobStatus", "JobBatchName", "DAGNodeName", "Cmd", "EnteredCurrentStatus"),

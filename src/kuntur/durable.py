@@ -1,7 +1,7 @@
-"""Writing a key, a token or an address so that no reader sees half of it, or sees it with the wrong mode."""
+"""Writing files so that no reader sees half of one, and a crash loses none."""
 
 import os
-import tempfile
+from contextlib import suppress
 
 
 def write_whole(path: str, text: str, mode: int, *, replace: bool = True) -> None:
@@ -14,6 +14,8 @@ def write_whole(path: str, text: str, mode: int, *, replace: bool = True) -> Non
 
 
 def _write_by_way_of_a_draft(path: str, text: str, mode: int, replace: bool) -> None:
+    import tempfile
+
     folder = os.path.dirname(path) or "."
     descriptor, draft = tempfile.mkstemp(prefix=".", dir=folder)
     try:
@@ -26,8 +28,26 @@ def _write_by_way_of_a_draft(path: str, text: str, mode: int, replace: bool) -> 
     finally:
         if os.path.exists(draft):
             os.unlink(draft)
-    parent = os.open(folder, os.O_RDONLY)
+    sync_folder(folder)
+
+
+def sync_folder(path: str | bytes) -> None:
+    folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        os.fsync(parent)
+        os.fsync(folder)
     finally:
-        os.close(parent)
+        os.close(folder)
+
+
+def sync_folder_if_possible(path: str | bytes) -> None:
+    """A user's folder may be one that they cannot read, or on a file system that syncs no folders."""
+    with suppress(OSError):
+        sync_folder(path)
+
+
+def write_all(file: int, data: bytes, offset: int | None = None) -> None:
+    if offset is not None:
+        os.lseek(file, offset, os.SEEK_SET)
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(file, rest) :]
