@@ -1,6 +1,7 @@
 """Writing files so that no reader sees half of one, and a crash loses none."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 
 
@@ -51,3 +52,12 @@ def write_all(file: int, data: bytes, offset: int | None = None) -> None:
     rest = memoryview(data)
     while rest:
         rest = rest[os.write(file, rest) :]
+
+
+def write_in_parts(path: str, parts: Iterable[str]) -> None:
+    """As `write_whole`, for a user's file: it has their usual mode, and need not fit in memory."""
+    with open(f"{path}.tmp", "w", encoding="utf-8", errors="surrogateescape") as file:
+        file.writelines(parts)
+        file.flush()
+        os.fsync(file.fileno())
+    os.replace(f"{path}.tmp", path)

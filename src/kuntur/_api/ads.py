@@ -4,17 +4,18 @@ from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from kuntur import job_terms
 from kuntur.classad import AbsTime, ClassAd, RelTime, Special, Value, unparse
 
 
 class JobStatus(IntEnum):
-    IDLE = 1
-    RUNNING = 2
-    REMOVED = 3
-    COMPLETED = 4
-    HELD = 5
-    TRANSFERRING_OUTPUT = 6
-    SUSPENDED = 7
+    IDLE = job_terms.IDLE
+    RUNNING = job_terms.RUNNING
+    REMOVED = job_terms.REMOVED
+    COMPLETED = job_terms.COMPLETED
+    HELD = job_terms.HELD
+    TRANSFERRING_OUTPUT = job_terms.TRANSFERRING_OUTPUT
+    SUSPENDED = job_terms.SUSPENDED
 
 
 class JobId(NamedTuple):

@@ -8,25 +8,26 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from kuntur._api.ads import JobId
+from kuntur.eventlog import event as codes
 from kuntur.eventlog.reader import EventLogReader, LoggedEvent
 
 
 class EventCode(IntEnum):
     """The events that Kuntur logs, with HTCondor's numbers."""
 
-    SUBMIT = 0
-    EXECUTE = 1
-    EVICTED = 4
-    TERMINATED = 5
-    IMAGE_SIZE = 6
-    GENERIC = 8
-    ABORTED = 9
-    SUSPENDED = 10
-    UNSUSPENDED = 11
-    HELD = 12
-    RELEASED = 13
-    NODE_EXECUTE = 14
-    NODE_TERMINATED = 15
+    SUBMIT = codes.SUBMIT
+    EXECUTE = codes.EXECUTE
+    EVICTED = codes.EVICTED
+    TERMINATED = codes.TERMINATED
+    IMAGE_SIZE = codes.IMAGE_SIZE
+    GENERIC = codes.GENERIC
+    ABORTED = codes.ABORTED
+    SUSPENDED = codes.SUSPENDED
+    UNSUSPENDED = codes.UNSUSPENDED
+    HELD = codes.HELD
+    RELEASED = codes.RELEASED
+    NODE_EXECUTE = codes.NODE_EXECUTE
+    NODE_TERMINATED = codes.NODE_TERMINATED
 
 
 _CODES = {code.value: code for code in EventCode}

@@ -1,24 +1,12 @@
 """The queue and the history. Both answers end with an ad whose Owner is 0."""
 
 import time
-from collections.abc import Sequence
 
 from kuntur.cedar.call import Call, expression_in, limit_in, projection_in
 from kuntur.classad import ClassAd, WireAd
-from kuntur.job_terms import SCHEDULER_UNIVERSE, STATUS_COUNT
+from kuntur.client.tally import COUNTED_BY, Tally, add_counts
 from kuntur.protocol.jobs import DescribeQueue, QueryHistory, QueryJobs, Selection
 from kuntur.protocol.message import Refusal
-
-_COUNTED_BY = ("JobStatus", "JobUniverse")
-_STATUSES = {"Idle": (1,), "Running": (2, 6), "Removed": (3,), "Completed": (4,), "Held": (5,), "Suspended": (7,)}
-
-
-class _Tally:
-    def __init__(self) -> None:
-        self.ordinary, self.schedulers = [0] * STATUS_COUNT, [0] * STATUS_COUNT
-
-    def counts_for(self, job: WireAd) -> list[int]:
-        return self.schedulers if job.get("JobUniverse") == SCHEDULER_UNIVERSE else self.ordinary
 
 
 def list_jobs(call: Call) -> None:
@@ -37,38 +25,26 @@ def _send_jobs(call: Call, request: ClassAd) -> WireAd:
     is_mine = "MyJobs" in request and call.config.boolean("CONDOR_Q_ONLY_MY_JOBS")
     selection = Selection(constraint=expression_in(request, "Requirements"), mine=is_mine)
     selection.access_point = call.target.name
-    tally = _Tally()
+    tally = Tally()
     if request.boolean("SummaryOnly"):
         for group in call.session.groups(selection, ["JobUniverse"]):
-            for status, count in enumerate(group.counts):
-                tally.counts_for(group.ad)[status] += count
+            add_counts(tally.counts_for(group.ad.get("JobUniverse")), group.counts)
     elif not request.boolean("NoProcAds"):
         _send_each(call, request, selection, tally)
     facts = call.session.call(DescribeQueue(call.target.name))
-    totals: WireAd = {"MyType": "Summary", "ErrorCode": 0, "ServerTime": int(time.time())}
-    totals |= _named("", tally.ordinary) | _named("Scheduler", tally.schedulers)
-    totals |= _named("Allusers", facts.counts_of_all)
-    del totals["SchedulerSuspended"]
-    if is_mine and not facts.is_administrator:
-        totals |= {"MyName": facts.caller.partition("@")[0]} | _named("My", facts.counts_of_caller)
-    return totals
+    return tally.summary_ad(facts, is_mine) | {"ServerTime": int(time.time())}
 
 
-def _send_each(call: Call, request: ClassAd, selection: Selection, tally: _Tally) -> None:
+def _send_each(call: Call, request: ClassAd, selection: Selection, tally: Tally) -> None:
     names = projection_in(request)
-    unasked = [name for name in _COUNTED_BY if name.lower() not in map(str.lower, names)] if names else []
+    unasked = [name for name in COUNTED_BY if name.lower() not in map(str.lower, names)] if names else []
     stamp: WireAd = {"ServerTime": int(time.time())} if request.boolean("SendServerTime", True) else {}
     for job in call.session.ads(QueryJobs(selection, names and names + unasked, limit_in(request, "LimitResults"))):
-        tally.counts_for(job)[status if isinstance(status := job.get("JobStatus"), int) else 0] += 1
+        tally.counts_for(job.get("JobUniverse"))[status if isinstance(status := job.get("JobStatus"), int) else 0] += 1
         # An expression among the rest may read them.
         if not any(isinstance(value, tuple) for value in job.values()):
             job = {name: value for name, value in job.items() if name not in unasked}
         call.stream.send(job | stamp)
-
-
-def _named(prefix: str, counts: Sequence[int]) -> WireAd:
-    sums = {prefix + name: sum(counts[status] for status in statuses) for name, statuses in _STATUSES.items()}
-    return {f"{prefix}Jobs": sum(sums.values()), **sums}
 
 
 def list_history(call: Call) -> None:

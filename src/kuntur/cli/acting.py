@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from kuntur.cli.condor_version import print_version
 from kuntur.cli.lean_msgspec import asdict
 from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.cli.output.record import Record
@@ -13,6 +12,7 @@ from kuntur.cli.selecting import CONSTRAINT, NAME, POOL, VERSION, all_of, naming
 from kuntur.client.session import Session
 from kuntur.config import load_config
 from kuntur.protocol.jobs import WHOLE_CLUSTER, Acted, Action, ActOnJobs, DescribeQueue, QueryHistory, Selection
+from kuntur.version import print_version
 
 
 class _Wording(NamedTuple):

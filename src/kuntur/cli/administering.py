@@ -73,7 +73,7 @@ def administer(arguments: Arguments, command: str, request: MasterRequest[Done])
 
 def _machines(arguments: Arguments, config: Config, pool: str | None) -> list[str]:
     """An empty name is this machine."""
-    names = [given.values[0] for given in arguments.every("name")] + arguments.words
+    names = arguments.values("name") + arguments.words
     if "" in names:
         raise UsageError("A machine's name is empty.")
     if constraint := arguments.value("constraint"):

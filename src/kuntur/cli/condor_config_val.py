@@ -8,7 +8,7 @@ from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.config import Config, load_config, machine
 from kuntur.config.listing import Listing, list_all, list_named
 from kuntur.errors import KunturError
-from kuntur.version import CONDOR_PLATFORM, CONDOR_VERSION
+from kuntur.version import CONDOR_VERSION, print_version
 
 COMMAND = Command(
     "condor_config_val",
@@ -63,8 +63,8 @@ def _load(arguments: Arguments) -> Config:
 
 def _daemon(arguments: Arguments) -> str:
     """The daemon that is asked, or nothing for the files."""
-    if named := arguments.every(*_DAEMONS):
-        return named[-1].name
+    if named := arguments.last(*_DAEMONS):
+        return named
     return "master" if arguments.every("name", "pool", *_CHANGES) else ""
 
 
@@ -152,7 +152,7 @@ def _print_account(arguments: Arguments) -> None:
 
 def _action(arguments: Arguments) -> int:
     if "version" in arguments:
-        print(CONDOR_VERSION, CONDOR_PLATFORM, sep="\n")
+        print_version()
     elif arguments.every("owner", "tilde"):
         _print_account(arguments)
     elif len(arguments.words) > 1 and arguments.words[0].lower() == "use":

@@ -8,7 +8,7 @@ import sys
 from kuntur.classad import quote
 from kuntur.cli.dag_flags import in_lower_case
 from kuntur.cli.options import Arguments, Command, Option, UsageError
-from kuntur.cli.output.table import harmless
+from kuntur.cli.terminal import harmless
 from kuntur.config import load_config
 from kuntur.dag.model import Dag, Mistake
 from kuntur.dag.reader import Reading, read_dag
@@ -50,12 +50,11 @@ def _check_use(arguments: Arguments) -> None:
 
 
 def _action(arguments: Arguments) -> int:
-    joins = [given.name == "joinnodes" for given in arguments.every("joinnodes", "nojoinnodes")]
     allows_any_name = load_config("DAGMAN").boolean("DAGMAN_ALLOW_ANY_NODE_NAME_CHARACTERS")
     reading = Reading(
         uses_dag_folder="usedagdir" in arguments,
         allows_any_name=allows_any_name or "allowillegalchars" in arguments,
-        uses_joins=joins[-1] if joins else True,
+        uses_joins=arguments.last("joinnodes", "nojoinnodes") != "nojoinnodes",
         as_checker="json" in arguments or "statistics" in arguments,
     )
     reports, has_failed = [], False

@@ -28,4 +28,4 @@ def main() -> int:
 
 
 def _action(arguments: Arguments) -> int:
-    return run_dag(run_options(arguments, [given.values[0] for given in arguments.every("dag")] + arguments.words))
+    return run_dag(run_options(arguments, arguments.values("dag") + arguments.words))

@@ -16,7 +16,17 @@ from kuntur.cli.output.flags import (
 from kuntur.cli.output.job_layouts import history_table
 from kuntur.cli.output.record import Record, projection
 from kuntur.cli.output.table import Layout
-from kuntur.cli.selecting import CONSTRAINT, NAME, POOL, as_expression, checked, job_id, open_session, selection_of
+from kuntur.cli.selecting import (
+    CONSTRAINT,
+    NAME,
+    POOL,
+    as_expression,
+    checked,
+    job_id,
+    limit_of,
+    open_session,
+    selection_of,
+)
 from kuntur.config import load_config
 from kuntur.protocol.jobs import QueryHistory, Selection
 
@@ -58,17 +68,12 @@ def _since(arguments: Arguments) -> str:
     return as_expression(Selection(ids=[job])) if job else checked(text)
 
 
-def _count(arguments: Arguments, name: str) -> int | None:
-    """Below 1 means no limit."""
-    return max(arguments.integer(name) or 0, 0) or None
-
-
 def _jobs(arguments: Arguments, attributes: list[str] | None, where: str = "") -> Iterator[Record]:
     selection, since = selection_of(arguments.words, arguments, [where]), _since(arguments)
-    forwards = [given.name for given in arguments.every("forwards", "backwards")][-1:] == ["forwards"]
+    forwards = arguments.last("forwards", "backwards") == "forwards"
     if forwards and since:
         raise UsageError("-forwards cannot be combined with -since or -completedsince, which scan from the latest job.")
-    limit, scan_limit = _count(arguments, "match"), _count(arguments, "scanlimit")
+    limit, scan_limit = limit_of(arguments, "match"), limit_of(arguments, "scanlimit")
     if files := arguments.every("file", "userlog"):
         scanned = itertools.islice(_read(files[-1].name, files[-1].values[0], forwards), scan_limit)
         return _filtered(itertools.takewhile(lambda job: not (since and job.holds(since)), scanned), selection, limit)

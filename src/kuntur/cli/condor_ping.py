@@ -3,7 +3,7 @@
 import sys
 
 from kuntur.cli.options import Arguments, Command, Option, UsageError
-from kuntur.cli.output.table import harmless
+from kuntur.cli.terminal import harmless
 from kuntur.client.connection import Connection, LocalConnection, connect
 from kuntur.client.masters import local_master
 from kuntur.config import load_config

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
-from kuntur.cli.condor_version import print_version
 from kuntur.cli.lean_msgspec import replace
 from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.cli.output.flags import OUTPUT_OPTIONS, chosen_attributes, whole_ad_form
@@ -28,6 +27,7 @@ from kuntur.cli.selecting import (
 from kuntur.client.session import Session
 from kuntur.config import Config, load_config
 from kuntur.protocol.jobs import WHOLE_CLUSTER, Selection
+from kuntur.version import print_version
 
 COMMAND = Command(
     "condor_q",
@@ -111,7 +111,7 @@ def _selection(arguments: Arguments, config: Config, where: str, follows_dags: b
 
 
 def _access_points(session: Session, arguments: Arguments) -> list[str]:
-    names = [given.values[0] for given in arguments.every("name")]
+    names = arguments.values("name")
     if names or not _is_pool_wide(arguments):
         return names or [""]
     from kuntur.protocol.status import QueryStatus

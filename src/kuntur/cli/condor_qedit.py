@@ -35,7 +35,7 @@ COMMAND = Command(
 
 def _selection_and_edits(arguments: Arguments) -> tuple[Selection, list[str]]:
     words = arguments.words
-    ids = " ".join(given.values[0] for given in arguments.every("jobids")).replace(",", " ").split()
+    ids = " ".join(arguments.values("jobids")).replace(",", " ").split()
     if not all(map(job_id, ids)):
         raise UsageError(f"-jobids needs ids such as 12.0,12.1, not {' '.join(ids)!r}.")
     if arguments.every("constraint", "owner", "jobids"):

@@ -6,8 +6,8 @@ from collections import Counter
 from kuntur.classad import quote
 from kuntur.cli import condor_q
 from kuntur.cli.options import Arguments, Command, Option
-from kuntur.cli.output.table import harmless
 from kuntur.cli.selecting import CONSTRAINT, NAME, POOL, all_of, open_session, selection_of
+from kuntur.cli.terminal import harmless
 from kuntur.config import load_config
 from kuntur.protocol.jobs import QueryJobs
 

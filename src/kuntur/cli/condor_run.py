@@ -75,7 +75,7 @@ def _description(arguments: Arguments, folder: str, nodes: int | None) -> Descri
     ]
     if nodes:
         lines += [f"machine_count = {nodes}", '+ParallelShutdownPolicy = "WAIT_FOR_ALL"']
-    after = [given.values[0] for given in arguments.every("append")]
+    after = arguments.values("append")
     return Description.from_text("\n".join(lines), "condor_run", after=after, queue="")
 
 

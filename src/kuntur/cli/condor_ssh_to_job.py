@@ -20,6 +20,7 @@ from kuntur.errors import KunturError
 from kuntur.job_terms import HELD, IDLE, RUNNING, SUSPENDED
 from kuntur.protocol.jobs import ActOnJobs, QueryJobs, Selection
 from kuntur.protocol.message import Refusal
+from kuntur.version import print_version
 
 COMMAND = Command(
     "condor_ssh_to_job",
@@ -63,8 +64,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _action(arguments: Arguments) -> int:
     if "version" in arguments:
-        from kuntur.cli.condor_version import print_version
-
         return print_version()
     config, node = load_config(), _node(arguments)
     if not isinstance(connect(config, arguments.value("pool")), LocalConnection):

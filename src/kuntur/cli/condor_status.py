@@ -7,7 +7,6 @@ import re
 import sys
 from collections.abc import Iterator
 
-from kuntur.cli.condor_version import print_version
 from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.cli.output.flags import (
     OUTPUT_OPTIONS,
@@ -21,10 +20,11 @@ from kuntur.cli.output.record import Record, as_number, plain, projection
 from kuntur.cli.output.slot_folding import FOLDED_ATTRIBUTES, firsts, folded, slot_type
 from kuntur.cli.output.slot_layouts import compact_table, narrow, status_table
 from kuntur.cli.output.slot_totals import TOTALLED_ATTRIBUTES, totals_text
-from kuntur.cli.output.table import harmless
-from kuntur.cli.selecting import CONSTRAINT, POOL, VERSION, all_of, checked, constraints, open_session
+from kuntur.cli.selecting import CONSTRAINT, POOL, VERSION, all_of, checked, constraints, limit_of, open_session
+from kuntur.cli.terminal import harmless
 from kuntur.config import load_config
 from kuntur.protocol.status import AdKind, QueryStatus
+from kuntur.version import print_version
 
 COMMAND = Command(
     "condor_status",
@@ -77,21 +77,20 @@ def _subject(arguments: Arguments) -> str:
 
 
 def _view(arguments: Arguments, subject: str) -> str:
-    styles = arguments.every("state", "server")
     if subject in _KINDS:
         return subject
-    return styles[-1].name if styles else "slots" if subject == "avail" else subject
+    return arguments.last("state", "server") or ("slots" if subject == "avail" else subject)
 
 
 def _is_compact(arguments: Arguments, subject: str) -> bool:
-    is_compact = [given.name for given in arguments.every("compact", "nocompact")][-1:] == ["compact"]
+    is_compact = arguments.last("compact", "nocompact") == "compact"
     if is_compact and (subject in _KINDS or subject == "gpus"):
         raise UsageError(f"-compact cannot be combined with -{subject}.")
     return is_compact
 
 
 def _sort_sources(arguments: Arguments) -> list[str]:
-    return [checked(given.values[0]) for given in arguments.every("sort") if given.values[0].lower() not in _NO_SORTING]
+    return [checked(source) for source in arguments.values("sort") if source.lower() not in _NO_SORTING]
 
 
 def _name_clause(name: str, subject: str) -> str:
@@ -125,11 +124,7 @@ def _fetch(arguments: Arguments, subject: str, constraint: str, attributes: list
         return
     session = open_session(load_config(), arguments)
     for kind in _KINDS.get(subject, ["slot"]):
-        yield from map(Record, session.ads(QueryStatus(kind, constraint, attributes, _limit(arguments))))
-
-
-def _limit(arguments: Arguments) -> int | None:
-    return max(arguments.integer("limit") or 0, 0) or None
+        yield from map(Record, session.ads(QueryStatus(kind, constraint, attributes, limit_of(arguments, "limit"))))
 
 
 def _natural(value: object) -> tuple[float, str]:
@@ -146,7 +141,9 @@ def _ads(arguments: Arguments, subject: str, sources: list[str] | None, where: s
         None if sources is None else projection([*sources, *keys, *FOLDED_ATTRIBUTES * ("compact" in arguments)])
     )
     found = _fetch(arguments, subject, all_of([*_clauses(arguments, subject), where]), attributes)
-    ads = sorted(itertools.islice(found, _limit(arguments)), key=lambda ad: [_natural(ad.value(key)) for key in keys])
+    ads = sorted(
+        itertools.islice(found, limit_of(arguments, "limit")), key=lambda ad: [_natural(ad.value(key)) for key in keys]
+    )
     if _is_compact(arguments, subject):
         ads.sort(key=lambda ad: (_natural(f"{ad.string('Machine')}:"), slot_type(ad)))
     return ads

@@ -7,7 +7,7 @@ from itertools import count
 
 from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.config import Config, load_config
-from kuntur.config.text import decode_text
+from kuntur.config.text import read_input
 from kuntur.errors import KunturError
 from kuntur.submit.context import ClusterPlan, Context, this_process
 from kuntur.submit.description import Description
@@ -93,9 +93,7 @@ def _config(arguments: Arguments) -> Config:
 
 
 def _files(arguments: Arguments) -> list[str]:
-    return [given.values[0] for given in arguments.every("file")] + [
-        word for word in arguments.words if "=" not in word
-    ]
+    return arguments.values("file") + [word for word in arguments.words if "=" not in word]
 
 
 def _description(arguments: Arguments, config: Config) -> Description:
@@ -118,13 +116,13 @@ def _description(arguments: Arguments, config: Config) -> Description:
         _warn(f"Only the last file, {files[-1]}, is submitted.")
     if files and files[-1] != "-":
         return Description.from_file(files[-1], before=before, after=after, queue=queue)
-    text = decode_text(sys.stdin.buffer.read(), "standard input")
+    text = read_input("-")
     return Description.from_text(text, "standard input", before=before, after=after, queue=queue)
 
 
 def _appended(arguments: Arguments) -> tuple[list[str], str | None]:
     """The lines that flags add, and the queue statement among them."""
-    lines = [given.values[0] for given in arguments.every("append")]
+    lines = arguments.values("append")
     lines += [" ".join(["queue", *given.values]) for given in arguments.every("queue")]
     lines += [f"queue from table {given.values[0]}" for given in arguments.every("table")]
     for flag, attribute in (("batch-name", "JobBatchName"), ("batch-id", "JobBatchId")):
@@ -206,8 +204,8 @@ def _unowned(ad: WireAd) -> WireAd:
 
 
 def _is_verbose(arguments: Arguments) -> bool:
-    styles = arguments.every("verbose", "terse")
-    return styles[-1].name == "verbose" if styles else _files(arguments)[-1:] == ["-"]
+    style = arguments.last("verbose", "terse")
+    return style == "verbose" if style else _files(arguments)[-1:] == ["-"]
 
 
 def _summarise(arguments: Arguments, counts: dict[int, int], opening: str | None, verb: str) -> None:

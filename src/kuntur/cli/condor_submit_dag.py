@@ -9,14 +9,14 @@ import kuntur.cli.lean_msgspec  # noqa: F401
 from kuntur.classad import quote
 from kuntur.cli.dag_flags import RUN_OPTIONS, in_lower_case, run_options
 from kuntur.cli.options import Arguments, Command, Option
-from kuntur.cli.output.table import harmless
+from kuntur.cli.terminal import warn
 from kuntur.client.connection import connect
 from kuntur.client.session import Session
 from kuntur.config import load_config
 from kuntur.dag import launch, rescue
 from kuntur.dag.nodejobs import literal
 from kuntur.dag.options import Options, config_of
-from kuntur.version import CONDOR_PLATFORM, CONDOR_VERSION
+from kuntur.version import print_version
 
 COMMAND = Command(
     "condor_submit_dag",
@@ -49,8 +49,7 @@ def main() -> int:
 
 def _action(arguments: Arguments) -> int:
     if "version" in arguments:
-        print(CONDOR_VERSION, CONDOR_PLATFORM, sep="\n")
-        return 0
+        return print_version()
     for given in arguments.every("debug", "submitmethod"):
         warn(f"-{given.name} has no effect in Kuntur.")
     # A large DAG is millions of objects, and none is garbage. They are not worth sweeping at exit either.
@@ -73,17 +72,13 @@ def _action(arguments: Arguments) -> int:
     return 0
 
 
-def warn(text: str) -> None:
-    print(f"WARNING: {harmless(text)}", file=sys.stderr)
-
-
 def _extra(arguments: Arguments) -> list[str]:
     lines = []
     for flag, attribute in (("batch-name", "JobBatchName"), ("batch-id", "JobBatchId")):
         if (name := arguments.value(flag)) is not None:
             lines.append(f"My.{attribute} = {literal(quote(name.strip(chr(34))))}")
     lines += launch.inserted_lines(arguments.value("insert_sub_file") or "", load_config("DAGMAN"))
-    return lines + [given.values[0] for given in arguments.every("append")]
+    return lines + arguments.values("append")
 
 
 def _print_files(options: Options) -> None:

@@ -7,7 +7,6 @@ import socket
 import sys
 import time
 
-from kuntur.cli.condor_version import print_version
 from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.cli.selecting import NAME, POOL, VERSION, job_id
 from kuntur.cli.tailing import ask_tails, open_tail
@@ -18,6 +17,7 @@ from kuntur.job_terms import HELD, IDLE
 from kuntur.protocol.files import ReadTails
 from kuntur.protocol.jobs import QueryJobs, Selection
 from kuntur.protocol.message import Refusal
+from kuntur.version import print_version
 
 COMMAND = Command(
     "condor_tail",

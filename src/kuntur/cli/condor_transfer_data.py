@@ -5,7 +5,6 @@ import time
 from contextlib import closing
 
 from kuntur.classad import ClassAd
-from kuntur.cli.condor_version import print_version
 from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.cli.selecting import CONSTRAINT, NAME, POOL, VERSION, open_session, selection_of
 from kuntur.config import load_config
@@ -13,6 +12,7 @@ from kuntur.errors import KunturError
 from kuntur.job_terms import COMPLETED
 from kuntur.protocol.jobs import DescribeQueue, EditJobs, QueryJobs, Selection
 from kuntur.transfer.spooling import Spooler
+from kuntur.version import print_version
 
 COMMAND = Command(
     "condor_transfer_data",

@@ -2,15 +2,15 @@
 
 import socket
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 from kuntur.cli.options import Arguments, Command, Option, UsageError
-from kuntur.cli.output.table import harmless
+from kuntur.cli.output.pattern import date, days_and_minutes
 from kuntur.cli.selecting import job_id
+from kuntur.cli.terminal import harmless
 from kuntur.eventlog.event import EVICTED, EXECUTE, TERMINATED
 from kuntur.eventlog.reader import EventLogReader, LoggedEvent
 from kuntur.protocol.jobs import WHOLE_CLUSTER
@@ -61,21 +61,12 @@ class _Sum:
 
     def row(self, label: str) -> str:
         means = self._wall // max(self._runs, 1), (self._wall - self._good) // max(self._losses, 1)
-        spans = map(_span, (self._wall, self._good, self._cpu, *means))
+        spans = map(days_and_minutes, (self._wall, self._good, self._cpu, *means))
         return _SUM_ROW.format(label, *spans, _share(self._good, self._wall), _share(self._cpu, self._good))
-
-
-def _span(seconds: int) -> str:
-    return f"{seconds // 86400}+{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}"
 
 
 def _share(part: int, whole: int) -> str:
     return f"{part / whole if whole else 0:.1%}"
-
-
-def _date(seconds: int) -> str:
-    at = time.localtime(seconds)
-    return f"{at.tm_mon:>2}/{at.tm_mday:<2} {at.tm_hour:02}:{at.tm_min:02}"
 
 
 def _address(event: LoggedEvent) -> str:
@@ -137,7 +128,7 @@ def _report(arguments: Arguments) -> int:
             print()
             print(_RUN_ROW.format("Job", "Host", "Start Time", "Evict Time", "Wall Time", "Good Time", "CPU Usage"))
         if lists_runs:
-            times = _date(run.start), _date(run.start + run.wall), *map(_span, (run.wall, run.good, run.cpu))
+            times = date(run.start), date(run.start + run.wall), *map(days_and_minutes, (run.wall, run.good, run.cpu))
             print(_RUN_ROW.format("{}.{}".format(*run.job), name_of(run.host), *times))
         for each in (hosts[run.host], jobs[run.job], total):
             each.add(run)

@@ -151,7 +151,7 @@ def _show(arguments: Arguments) -> None:
         sys.stdout.writelines(record.ad.to_text() + "\n" for record in records)
     elif records:
         keys = {key for given in arguments.every(*_COLUMNS) for key in _COLUMNS[given.name]} or MOST
-        order = "".join(given.name for given in arguments.every("hierarchical", "flat", "grouporder")[-1:])
+        order = arguments.last("hierarchical", "flat", "grouporder") or ""
         sys.stdout.writelines(PriorityTable([record.ad for record in records], keys, order, active_since).lines())
 
 

@@ -30,7 +30,7 @@ COMMAND = Command(
 
 
 def _names(arguments: Arguments, connection: Connection) -> list[str]:
-    names = [given.values[0] for given in arguments.every("name")] + arguments.words
+    names = arguments.values("name") + arguments.words
     if "constraint" in arguments or "all" in arguments:
         constraint = checked(arguments.value("constraint") or "true")
         slots = Session(connection).ads(QueryStatus("slot", constraint, ["Name", "JobId"]))

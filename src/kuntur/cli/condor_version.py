@@ -1,7 +1,7 @@
 """Show the HTCondor release that Kuntur follows, and the platform."""
 
 from kuntur.cli.options import Arguments, Command, Option, UsageError
-from kuntur.version import CONDOR_PLATFORM, CONDOR_VERSION
+from kuntur.version import CONDOR_PLATFORM, print_version
 
 COMMAND = Command(
     "condor_version",
@@ -10,11 +10,6 @@ COMMAND = Command(
     [Option("a|rch", "Only the processor's architecture"), Option("o|psys", "Only the operating system")],
     "condor_version",
 )
-
-
-def print_version() -> int:
-    print(CONDOR_VERSION, CONDOR_PLATFORM, sep="\n")
-    return 0
 
 
 def _show(arguments: Arguments) -> int:

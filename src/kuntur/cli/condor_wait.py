@@ -6,11 +6,11 @@ import re
 import sys
 import time
 
-from kuntur.cli.condor_version import print_version
 from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.errors import KunturError
 from kuntur.eventlog.event import ABORTED, EXECUTE, SUBMIT, TERMINATED
 from kuntur.eventlog.reader import EventLogReader, LoggedEvent
+from kuntur.version import print_version
 
 COMMAND = Command(
     "condor_wait",
@@ -93,7 +93,7 @@ def _event_count(arguments: Arguments) -> int:
 
 
 def _log_and_job(arguments: Arguments) -> tuple[str, tuple[int, ...]]:
-    words = [given.values[0] for given in arguments.every("log")] + arguments.words
+    words = arguments.values("log") + arguments.words
     if not 1 <= len(words) <= 2:
         raise UsageError("Name one event log, and at most one job. Run 'condor_wait -help' for an example.")
     if words[1:] in ([], ["-1"]):

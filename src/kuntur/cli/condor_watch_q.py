@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 
 from kuntur.classad import ClassAd
 from kuntur.cli.options import Arguments, Command, Option, UsageError
-from kuntur.cli.output.table import harmless
+from kuntur.cli.terminal import harmless
 from kuntur.cli.watching import changes
 from kuntur.client.connection import connect
 from kuntur.client.session import Session

@@ -5,10 +5,11 @@ import time
 from kuntur.classad.wire import WireAd
 from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.cli.output.flags import OUTPUT_OPTIONS, chosen_attributes, custom_layout, whole_ad_form
+from kuntur.cli.output.pattern import duration
 from kuntur.cli.output.record import Record
-from kuntur.cli.output.table import harmless
 from kuntur.cli.output.whole_ads import write_whole
 from kuntur.cli.selecting import POOL
+from kuntur.cli.terminal import harmless
 from kuntur.client.connection import connect
 from kuntur.config import load_config
 from kuntur.protocol.maintenance import ListTenants
@@ -27,7 +28,7 @@ _HEADINGS = ["OWNER", "CLIENT", "SLOT", "JOB", "RUNTIME", "PID", "PROGRAM"]
 
 def _row(slot: WireAd) -> list[str]:
     seconds = max(int(time.time()) - int(str(slot["JobStart"])), 0)
-    runtime = f"{seconds // 86400}+{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    runtime = duration(seconds).lstrip()
     number = str(slot["Name"]).partition("@")[0].removeprefix("slot")
     cells = (slot["RemoteUser"], slot["ClientMachine"], number, slot["JobId"], runtime, slot["JobPid"], slot["Cmd"])
     return [harmless(str(cell)) for cell in cells]

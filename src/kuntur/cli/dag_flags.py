@@ -48,7 +48,7 @@ def run_options(arguments: Arguments, dags: list[str]) -> Options:
     for flag, field in VALUE_FLAGS.items():
         name = flag.lower()
         if isinstance(getattr(options, field), list):
-            setattr(options, field, [given.values[0] for given in arguments.every(name)])
+            setattr(options, field, arguments.values(name))
         elif name in arguments:
             setattr(options, field, _number(arguments, name) if flag in NUMBER_FLAGS else arguments.value(name))
     switches = {flag.lower(): effect for flag, effect in SWITCHES.items()}

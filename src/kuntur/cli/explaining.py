@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 
 from kuntur.cli.options import Arguments, UsageError
-from kuntur.cli.output.table import harmless
 from kuntur.cli.selecting import open_session
+from kuntur.cli.terminal import harmless
 from kuntur.client.session import Session
 from kuntur.config import Config
 from kuntur.protocol.jobs import QueryJobs, Selection

@@ -28,8 +28,8 @@ _DAG_LINE = r"(?im)^[ \t]*(job|node|splice|subdag[ \t]+external)[ \t]+[^\s=]+[ \
 
 
 def _kind(path: str, arguments: Arguments) -> str:
-    if given := arguments.every("config", "submit", "dag"):
-        return given[-1].name
+    if given := arguments.last("config", "submit", "dag"):
+        return given
     for kind, endings in (("submit", _SUBMIT_ENDINGS), ("config", _CONFIG_ENDINGS), ("dag", (".dag",))):
         if path.lower().endswith(endings):
             return kind

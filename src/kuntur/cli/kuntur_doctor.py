@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from kuntur.cli.options import Arguments, Command
-from kuntur.cli.output.table import harmless
 from kuntur.cli.pool_figures import machine_figures
+from kuntur.cli.terminal import harmless
 from kuntur.client.connection import connect
 from kuntur.client.personal import is_users_own, running_master
 from kuntur.client.session import Session
@@ -91,7 +91,7 @@ def _daemons(config: Config) -> Iterator[str]:
     if facts.version != VERSION:
         yield f"The daemons are of version {facts.version}, and the commands of {VERSION}. Run condor_restart."
     for daemon in facts.daemons:
-        if daemon.state not in ("running", "off") or daemon.trouble:
+        if daemon.is_ailing:
             yield f"The {daemon.title} is {daemon.state}. {daemon.trouble} See {daemon.log}"
 
 

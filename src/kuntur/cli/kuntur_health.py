@@ -3,9 +3,9 @@
 import signal
 
 from kuntur.cli.options import Arguments, Command, Option
-from kuntur.cli.output.table import harmless
 from kuntur.cli.pool_figures import jobs_by_user, machine_figures, totals
 from kuntur.cli.selecting import POOL, open_session
+from kuntur.cli.terminal import harmless
 from kuntur.client.personal import running_master
 from kuntur.config import load_config
 from kuntur.errors import KunturError
@@ -33,7 +33,7 @@ Problem = tuple[int, str]
 def _examine(arguments: Arguments) -> tuple[list[Problem], dict[str, int]]:
     config, problems = load_config(), list[Problem]()
     if "pool" not in arguments and (facts := running_master(config)):
-        ailing = [each for each in facts.daemons if each.state not in ("running", "off") or each.trouble]
+        ailing = [each for each in facts.daemons if each.is_ailing]
         problems += [(CRITICAL, f"The {each.title} is {each.state}. {each.trouble}") for each in ailing]
     session = open_session(config, arguments)
     faults = [ad.get("StoreFault") for ad in session.ads(QueryStatus("manager", projection=["StoreFault"]))]

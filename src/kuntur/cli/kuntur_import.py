@@ -6,8 +6,8 @@ from contextlib import closing
 from typing import Literal
 
 from kuntur.classad import ClassAd
-from kuntur.cli.ad_files import stream_ads
 from kuntur.cli.options import Arguments, Command, Option, UsageError
+from kuntur.cli.output.ad_files import stream_ads
 from kuntur.client.connection import Connection, connect
 from kuntur.config import load_config
 from kuntur.errors import InputError
@@ -42,7 +42,7 @@ _SETTINGS: tuple[tuple[str, Literal["factor", "usage", "begin", "last", "floor",
 
 
 def _jobs(arguments: Arguments, flag: str) -> Iterator[ClassAd]:
-    for path in (given.values[0] for given in arguments.every(flag)):
+    for path in arguments.values(flag):
         for line, ad in stream_ads(path):
             has_id = 0 < ad.integer("ClusterId") <= _HIGHEST_ID and 0 <= ad.integer("ProcId", -1) <= _HIGHEST_ID
             if not (has_id and ad.string("Owner")):
@@ -91,7 +91,7 @@ def _import(arguments: Arguments) -> int:
     highest = max(
         (ad.integer("ClusterId") for flag in ("history", "queue") for ad in _jobs(arguments, flag)), default=0
     )
-    accounts = [account for given in arguments.every("priorities") for account in _accounts(given.values[0])]
+    accounts = [account for path in arguments.values("priorities") for account in _accounts(path)]
     if highest:
         with closing(open_as_administrator(config)) as database:
             importer = Importer(database, access_point, config.string("UID_DOMAIN"))
@@ -101,7 +101,7 @@ def _import(arguments: Arguments) -> int:
         connection.insist(TouchStore())
         for fate, count in importer.tally.items():
             print(f"{count} jobs {fate}.")
-    elif files := [given.values[0] for given in arguments.every("history", "queue")]:
+    elif files := arguments.values("history", "queue"):
         print(f"No job is listed in {' or '.join(files)}.")
     for account in accounts:
         _set_priorities(connection, account)

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from kuntur.cli.options import Arguments, Command, Option, UsageError
-from kuntur.cli.output.table import harmless
+from kuntur.cli.terminal import harmless
 from kuntur.client.masters import to_manager
 from kuntur.client.personal import pool_address
 from kuntur.client.session import Session

@@ -31,7 +31,7 @@ def _run(arguments: Arguments) -> int:
         raise UsageError("Name one submit file or DAG, as in: kuntur run fit.sub")
     config = load_config("SUBMIT")
     before = [word for word in arguments.words if "=" in word]
-    after = [given.values[0] for given in arguments.every("append")]
+    after = arguments.values("append")
     if files[0].lower().endswith(".dag"):
         from kuntur.cli.running.workflows import run_workflow
 

@@ -74,7 +74,7 @@ def _configs(arguments: Arguments) -> dict[str, Config]:
     from kuntur.config import load_config
     from kuntur.config.check import check_config
 
-    names = [given.values[0] for given in arguments.every("config")] or ["current"]
+    names = arguments.values("config") or ["current"]
     configs = {
         name: load_config("NEGOTIATOR", None if name == "current" else {**os.environ, "CONDOR_CONFIG": name})
         for name in names

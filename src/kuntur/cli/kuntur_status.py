@@ -3,8 +3,8 @@
 import time
 
 from kuntur.cli.options import Arguments, Command, UsageError
-from kuntur.cli.output.table import harmless
 from kuntur.cli.pool_figures import jobs_by_user, machine_figures, totals
+from kuntur.cli.terminal import harmless
 from kuntur.client.connection import connect
 from kuntur.client.personal import is_users_own, running_master
 from kuntur.client.session import Session
@@ -31,7 +31,7 @@ def _status(arguments: Arguments) -> int:
         print(f"The pool is not running on this machine. Start it with {start}.")
         return 1
     _show_daemons(config, facts)
-    is_well = all(daemon.state in ("running", "off") and not daemon.trouble for daemon in facts.daemons)
+    is_well = not any(daemon.is_ailing for daemon in facts.daemons)
     if is_well:
         try:
             _show_work(Session(connect(config)))

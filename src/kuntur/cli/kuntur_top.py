@@ -9,9 +9,9 @@ from rich.table import Table
 from rich.text import Text
 
 from kuntur.cli.options import Arguments, Command, Option
-from kuntur.cli.output.table import harmless
 from kuntur.cli.pool_figures import MachineFigures, jobs_by_user, machine_figures, totals
 from kuntur.cli.selecting import POOL, open_session
+from kuntur.cli.terminal import harmless
 from kuntur.cli.watching import changes
 from kuntur.client.session import Session
 from kuntur.config import load_config

@@ -73,7 +73,7 @@ def _work(arguments: Arguments) -> int:
 
 
 def _settings(arguments: Arguments) -> str:
-    lines = [given.values[0] for given in arguments.every("set")]
+    lines = arguments.values("set")
     for line in lines:
         if not line.partition("=")[0].strip().isidentifier() or "=" not in line or line.endswith("\\"):
             raise UsageError(f"--set needs KNOB=VALUE, and {line[:80]!r} is not that.")

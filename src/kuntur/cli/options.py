@@ -62,6 +62,15 @@ class Arguments:
     def every(self, *names: str) -> list[Given]:
         return [given for given in self.given if given.name in names]
 
+    def last(self, *names: str) -> str | None:
+        """Which of these flags was given last."""
+        uses = self.every(*names)
+        return uses[-1].name if uses else None
+
+    def values(self, *names: str) -> list[str]:
+        """The first value of each use of these flags."""
+        return [given.values[0] for given in self.every(*names)]
+
     def value(self, name: str) -> str | None:
         """The first value of the flag's last use."""
         uses = self.every(name)

@@ -38,7 +38,12 @@ def checked(source: str) -> str:
 
 
 def constraints(arguments: Arguments) -> list[str]:
-    return [checked(given.values[0]) for given in arguments.every("constraint")]
+    return [checked(source) for source in arguments.values("constraint")]
+
+
+def limit_of(arguments: Arguments, name: str) -> int | None:
+    """A number below 1 is no limit."""
+    return max(arguments.integer(name) or 0, 0) or None
 
 
 def all_of(clauses: Iterable[str]) -> str:

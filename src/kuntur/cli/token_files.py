@@ -1,15 +1,13 @@
 """Reading the token that a command is given."""
 
-import sys
-
-from kuntur.config.text import decode_text, read_text
+from kuntur.config.text import read_input
 from kuntur.errors import InputError, KunturError
 from kuntur.security.wallet import Held, parse_tokens
 
 
 def one_token(path: str, kind: str) -> Held:
     """`-` is standard input. `kind` is the one to advise."""
-    text = decode_text(sys.stdin.buffer.read(), "standard input") if path == "-" else read_text(path)
+    text = read_input(path)
     held, findings = parse_tokens(text, path)
     for finding in findings if not held else ():
         raise KunturError(str(finding))

@@ -1,6 +1,7 @@
 """The one reader of users' text files."""
 
 import re
+import sys
 
 from kuntur.errors import InputError
 
@@ -21,6 +22,11 @@ def read_text(path: str, limit: int = MAX_FILE_BYTES) -> str:
             if b"\0" in block:
                 break
     return decode_text(bytes(data), path)
+
+
+def read_input(path: str) -> str:
+    """As `read_text`, but - is standard input."""
+    return decode_text(sys.stdin.buffer.read(), "standard input") if path == "-" else read_text(path)
 
 
 def decode_text(data: bytes, source: str) -> str:

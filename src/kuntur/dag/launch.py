@@ -21,6 +21,7 @@ from kuntur.dag.model import SUBDAG, Dag
 from kuntur.dag.nodejobs import literal
 from kuntur.dag.options import Options, config_of, variables_of
 from kuntur.dag.reader import read_dag
+from kuntur.durable import write_in_parts
 from kuntur.errors import InputError, KunturError
 from kuntur.submit.argv import join_new
 from kuntur.submit.context import Context, this_process
@@ -64,7 +65,7 @@ def prepare(options: Options, config: Config, extra: Sequence[str], may_replace:
         raise Unfit(review.errors)
     text = submit_text(dag, options, own_config, extra)
     _clear_the_way(options, may_replace or bool(start))
-    rescue.write_whole(options.file("condor.sub"), [text])
+    write_in_parts(options.file("condor.sub"), [text])
     for warning in review.warnings[:_SHOWN_WARNINGS]:
         warn(str(warning))
     if len(review.warnings) > _SHOWN_WARNINGS:
@@ -94,7 +95,7 @@ def prepare_subdag(options: Options, config: Config) -> Dag:
     dag = read_dag(options.dags, options.reading(config))
     if errors := errors_of(dag):
         raise Unfit(errors)
-    rescue.write_whole(options.file("condor.sub"), [submit_text(dag, options, config_of(dag, options, config), [])])
+    write_in_parts(options.file("condor.sub"), [submit_text(dag, options, config_of(dag, options, config), [])])
     return dag
 
 

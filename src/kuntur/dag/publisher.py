@@ -15,8 +15,8 @@ from kuntur.dag.gateway import Gateway
 from kuntur.dag.logs import Diary
 from kuntur.dag.model import HOLD, Dag
 from kuntur.dag.outline import Sketch
-from kuntur.dag.rescue import write_whole
 from kuntur.dag.rules import LIMIT_ATTRIBUTES
+from kuntur.durable import write_in_parts
 from kuntur.errors import KunturError
 from kuntur.protocol.dashboard import DAG_OUTLINE, DAG_PROGRESS
 
@@ -108,7 +108,7 @@ class Publisher:
         if status := self._dag.status_file:
             text = snapshots.status_text(self._workflow.board, self._files, state, int(time.time()), next_update)
             with self.trying(status.path):
-                write_whole(status.path, text)
+                write_in_parts(status.path, text)
 
     def _draw(self) -> None:
         dot, board = self._dag.dot_file, self._workflow.board

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterable
 
 from kuntur.config import Config
 from kuntur.config.text import read_text
@@ -14,6 +13,7 @@ from kuntur.dag.model import SERVICE, Dag
 from kuntur.dag.options import Options
 from kuntur.dag.properties import NO_NODE, PROPERTIES
 from kuntur.dag.words import BadLine, Lines, Words
+from kuntur.durable import write_in_parts
 from kuntur.errors import Finding, InputError, KunturError
 
 _LAST_NUMBER = 999
@@ -88,7 +88,7 @@ def write_rescue(path: str, options: Options, board: Board, resets_retries: bool
         if most and run.state != states.DONE and not resets_retries:
             ending = "" if unless is None else f" UNLESS-EXIT {unless}"
             retries.append(f"RETRY {run.node.name} {most - run.retry}{ending}\n")
-    write_whole(path, [*_text("Rescue", options, notes, done), *retries])
+    write_in_parts(path, [*_text("Rescue", options, notes, done), *retries])
 
 
 def write_save_point(options: Options, run: Run, done: list[Run]) -> None:
@@ -97,19 +97,10 @@ def write_save_point(options: Options, run: Run, done: list[Run]) -> None:
         os.makedirs(os.path.dirname(path), exist_ok=True)
     if os.path.exists(path):
         os.replace(path, f"{path}.old")
-    write_whole(path, _text("Save-point", options, [f"Written as node {run.node.name} started."], done))
+    write_in_parts(path, _text("Save-point", options, [f"Written as node {run.node.name} started."], done))
 
 
 def _text(kind: str, options: Options, notes: list[str], done: list[Run]) -> list[str]:
     title = f"{kind} file of {' '.join(options.dags)}, {time.strftime('%Y-%m-%d %H:%M:%S %Z')}"
     head = [f"# {line}\n" for line in (title, "Rescue DAG version: 2.0.1 (partial)", *notes)]
     return [*head, "\n", *(f"DONE {run.node.name}\n" for run in done)]
-
-
-def write_whole(path: str, parts: Iterable[str]) -> None:
-    """A reader finds the old file or the new one, never a part."""
-    with open(f"{path}.tmp", "w", encoding="utf-8", errors="surrogateescape") as file:
-        file.writelines(parts)
-        file.flush()
-        os.fsync(file.fileno())
-    os.replace(f"{path}.tmp", path)

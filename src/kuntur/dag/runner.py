@@ -27,6 +27,7 @@ from kuntur.dag.scripts import Ended, Scripts
 from kuntur.dag.snapshots import metrics_text
 from kuntur.dag.steps import job_id
 from kuntur.dag.submitter import Submitter
+from kuntur.durable import write_in_parts
 from kuntur.errors import KunturError
 from kuntur.eventlog import event
 from kuntur.eventlog.reader import RECHECK_SECONDS, EventLogReader, LoggedEvent
@@ -125,7 +126,7 @@ class Runner:
         facts["parent_dagman_id"] = str(own.integer("DAGManJobId") or "")
         facts["rescue_dag_number"] = int(rescued[1]) if rescued else 0
         with self._publisher.trying(options.file("metrics")):
-            rescue.write_whole(options.file("metrics"), [metrics_text(dag, self._workflow.board, config, facts)])
+            write_in_parts(options.file("metrics"), [metrics_text(dag, self._workflow.board, config, facts)])
         if self._states:
             self._states.internal(f"DAGMAN_FINISHED {exit_code}")
         if not exit_code:

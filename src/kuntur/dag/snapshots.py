@@ -15,8 +15,8 @@ from kuntur.config.text import read_text
 from kuntur.dag import board as states
 from kuntur.dag.board import Board, Run
 from kuntur.dag.model import JOIN, PROVISIONER, SERVICE, SUBDAG, Dag, DotFile
-from kuntur.dag.rescue import write_whole
 from kuntur.dag.shape import statistics
+from kuntur.durable import write_in_parts
 from kuntur.version import HTCONDOR_VERSION
 
 _COUNTS = (
@@ -90,7 +90,7 @@ def write_dot(dot: DotFile, board: Board, title: str) -> None:
     for run in board.runs:
         lines += [f"    {text(run.node.name)} -> {text(child.name)};\n" for child in dict.fromkeys(run.node.children)]
     numbered = (f"{dot.path}.{number}" for number in count())
-    write_whole(dot.path if dot.overwrites else next(p for p in numbered if not os.path.exists(p)), [*lines, "}\n"])
+    write_in_parts(dot.path if dot.overwrites else next(p for p in numbered if not os.path.exists(p)), [*lines, "}\n"])
 
 
 def metrics_text(dag: Dag, board: Board, config: Config, facts: dict[str, object]) -> str:

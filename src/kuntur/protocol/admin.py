@@ -49,6 +49,10 @@ class DaemonFacts(msgspec.Struct):
     def title(self) -> str:
         return _TITLES.get(self.role, self.role)
 
+    @property
+    def is_ailing(self) -> bool:
+        return self.state not in ("running", "off") or bool(self.trouble)
+
 
 class MasterFacts(Message):
     name: str

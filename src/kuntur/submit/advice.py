@@ -13,6 +13,7 @@ from kuntur.submit.steps.program import RUNNABLE_UNIVERSES, working_form
 from kuntur.submit.steps.requirements import slot_attributes
 from kuntur.submit.steps.resources import NOT_RESOURCES, meant_request, own_resources
 from kuntur.submit.steps.streams import checks_files
+from kuntur.submit.steps.transfer import listed_files
 
 _SMALL_REQUESTS = (("request_memory", "MB", 64), ("request_disk", "KB", 1024))
 _AS_KUNTUR_DOES = {"notification": "never", "want_job_networking": "true"}
@@ -132,17 +133,13 @@ def _missing_inputs(job: Job) -> None:
     if checks_files(job) or job.text("skip_filechecks"):
         return
     names = [("input", job.string("In"))] * job.flag("TransferIn", True)
-    names += [("transfer_input_files", name) for name in _input_files(job)]
+    names += [("transfer_input_files", name) for name in listed_files(job, "transfer_input_files")]
     names += [("scitokens_file", job.string("ScitokensFile"))] * job.has("ScitokensFile")
     for command, name in names:
         if "$$(" not in name and not values.url_scheme(name) and not os.path.exists(job.path(name)):
             is_list = command == "transfer_input_files"
             remedy = "Part the names with commas." if is_list and " " in name else "Mend its name."
             job.advise(command, f"{job.path(name)} does not exist.", f"{remedy} Or create it before the job starts.")
-
-
-def _input_files(job: Job) -> list[str]:
-    return values.file_list(values.unquoted(job.text("transfer_input_files") or ""))
 
 
 def _shell_habits(job: Job) -> None:
@@ -153,7 +150,10 @@ def _shell_habits(job: Job) -> None:
     for command in _PATHS:
         text = job.text(command) or ""
         is_list = command == "transfer_input_files"
-        if any(name.startswith(("~/", "$HOME/")) for name in (_input_files(job) if is_list else [text])):
+        if any(
+            name.startswith(("~/", "$HOME/"))
+            for name in (listed_files(job, "transfer_input_files") if is_list else [text])
+        ):
             job.advise(command, f"~ and $HOME in {command} do not mean your home folder.", "Write $ENV(HOME).")
         elif not is_list and len(text) > 2 and text[0] == '"' == text[-1]:
             problem = f"The quotes in {command} are part of the file's name."

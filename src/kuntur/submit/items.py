@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 
 from kuntur.config.lines import SPACES, Lines
 from kuntur.config.syntax import MacroError
-from kuntur.config.text import decode_text, read_text
+from kuntur.config.text import read_input, read_text
 from kuntur.submit import values
 from kuntur.submit.job import Job
 from kuntur.submit.statement import QueueStatement
@@ -59,7 +58,7 @@ def _is_file(source: str, job: Job) -> bool:
 def _outside_text(source: str, job: Job) -> str:
     try:
         if source == "-":
-            return decode_text(sys.stdin.buffer.read(), "standard input")
+            return read_input(source)
         if source.endswith("|"):
             from kuntur.config.includes import run_for_text
 

@@ -34,7 +34,7 @@ def whole_ad_form(arguments: Arguments) -> str | None:
 
 
 def chosen_attributes(arguments: Arguments) -> list[str] | None:
-    lists = [given.values[0] for given in arguments.every("attributes")]
+    lists = arguments.values("attributes")
     return " ".join(lists).replace(",", " ").split() or None
 
 

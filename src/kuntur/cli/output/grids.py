@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from kuntur.cli.options import Arguments, Option, UsageError
-from kuntur.cli.output.table import harmless
+from kuntur.cli.terminal import harmless
 
 GRID_OPTIONS = (Option("json", "Print JSON"), Option("csv", "Print CSV that is safe to open in a spreadsheet"))
 

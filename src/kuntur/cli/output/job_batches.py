@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from kuntur.cli.output.job_renderers import JOB_RENDERERS, batch_name, dag_of
-from kuntur.cli.output.job_totals import STATUSES, Share, add_counts
+from kuntur.cli.output.job_totals import STATUSES, Share
 from kuntur.cli.output.record import Record
 from kuntur.cli.output.table import Column, Row, Table
+from kuntur.client.tally import add_counts
 from kuntur.job_terms import HELD, IDLE, RUNNING, SCHEDULER_UNIVERSE, SUSPENDED, TRANSFERRING_OUTPUT
 
 BATCH_ATTRIBUTES = [

@@ -8,7 +8,8 @@ from functools import partial
 from kuntur.cli.output.job_layouts import DAG_OWNER_WIDTH, OWNER_COLUMN, OWNER_WIDTH
 from kuntur.cli.output.job_renderers import dag_of
 from kuntur.cli.output.record import Record, plain
-from kuntur.cli.output.table import Row, Table, harmless
+from kuntur.cli.output.table import Row, Table
+from kuntur.cli.terminal import harmless
 from kuntur.job_terms import ACTIVE
 
 TREE_ATTRIBUTES = ["DAGManJobId", "JobStatus", "AllRemoteHosts"]

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 
 from kuntur.classad import ParseError, parse
-from kuntur.cli.output.ad_files import read_input
 from kuntur.cli.output.job_renderers import JOB_RENDERERS
 from kuntur.cli.output.pattern import unescape
 from kuntur.cli.output.slot_renderers import SLOT_RENDERERS
 from kuntur.cli.output.table import Column, Layout, Renderer, Table
+from kuntur.config.text import read_input
 from kuntur.errors import InputError
 
 _WORD = re.compile(r"""'([^']*)'|"([^"]*)"|(\S+)""")

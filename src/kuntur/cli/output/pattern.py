@@ -31,6 +31,10 @@ def duration(seconds: float) -> str:
     return f"{minutes // 1440:3d}+{minutes // 60 % 24:02d}:{minutes % 60:02d}:{second:02d}"
 
 
+def days_and_minutes(seconds: int) -> str:
+    return f"{seconds // 86400}+{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}"
+
+
 @lru_cache(maxsize=64)
 def date(moment: float) -> str:
     if not 0 <= moment < 2**48:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from kuntur.classad import ClassAd
-from kuntur.cli.output.table import harmless
+from kuntur.cli.output.pattern import days_and_minutes
+from kuntur.cli.terminal import harmless
 
 NO_GROUP = "<none>"
 PRIORITIES = {"priority", "real", "factor"}
@@ -41,7 +42,7 @@ def _date(at: float, year: bool = True) -> str:
 
 
 def _elapsed(seconds: int) -> str:
-    return f"{seconds // 86400}+{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}" if seconds > 0 else "<now>"
+    return days_and_minutes(seconds) if seconds > 0 else "<now>"
 
 
 def _surplus(ad: ClassAd) -> _Cell:

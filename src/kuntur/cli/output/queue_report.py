@@ -13,9 +13,10 @@ from kuntur.cli.output.job_batches import BATCH_ATTRIBUTES, batch_table
 from kuntur.cli.output.job_layouts import hold_codes_table, queue_layout
 from kuntur.cli.output.job_renderers import remote_host, run_time
 from kuntur.cli.output.job_rows import TREE_ATTRIBUTES, first_of_each_hold, ordered, standard_rows
-from kuntur.cli.output.job_totals import COUNTED_BY, Totals, totals_text
+from kuntur.cli.output.job_totals import Totals, totals_text
 from kuntur.cli.output.record import Record, projection
 from kuntur.cli.output.table import Layout, Renderer, Row, Table
+from kuntur.client.tally import COUNTED_BY
 from kuntur.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,18 +30,18 @@ def chosen_view(arguments: Arguments, config: Config) -> str:
         return "totals"
     if arguments.every("af", "format") or arguments.value("print-format") not in (None, "!"):
         return "custom"
-    if explicit := arguments.every("io", "goodput"):
-        return explicit[-1].name
-    wishes = [given.name for given in arguments.every("batch", "nobatch")]
-    if wishes[-1:] == ["batch"]:
+    if explicit := arguments.last("io", "goodput"):
+        return explicit
+    wish = arguments.last("batch", "nobatch")
+    if wish == "batch":
         if "parallel" in arguments:
             raise UsageError("-parallel needs a line for each job. Leave out -batch.")
         return "batch"
-    if holds := arguments.every("hold", "hold-codes"):
-        return holds[-1].name
-    if by_status := arguments.every("run", "idle"):
-        return "jobs" if "dag" in arguments and "parallel" not in arguments else by_status[-1].name
-    is_by_job = wishes or "parallel" in arguments or not config.boolean("CONDOR_Q_DASH_BATCH_IS_DEFAULT")
+    if holds := arguments.last("hold", "hold-codes"):
+        return holds
+    if by_status := arguments.last("run", "idle"):
+        return "jobs" if "dag" in arguments and "parallel" not in arguments else by_status
+    is_by_job = wish or "parallel" in arguments or not config.boolean("CONDOR_Q_DASH_BATCH_IS_DEFAULT")
     return "jobs" if is_by_job else "batch"
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kuntur.cli.output.record import Record, plain
 from kuntur.cli.output.slot_folding import is_exhausted
 from kuntur.cli.output.slot_renderers import platform
-from kuntur.cli.output.table import harmless
+from kuntur.cli.terminal import harmless
 
 TOTALLED_ATTRIBUTES = [
     *("Arch", "OpSys", "State", "Activity", "Name", "Memory", "Disk", "Mips", "KFlops", "LoadAvg"),

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import itertools
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from kuntur.cli.output.pattern import Pattern
 from kuntur.cli.output.record import Record
+from kuntur.cli.terminal import harmless
 
 Row = list[str | None]
 """The text of each column; None where the ad has nothing for it."""
 
 _PRINTED_AS_THEY_ARE = frozenset({int, str})
 _BLOCK_LINES = 200
-_CONTROLS = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
 
 class Renderer:
@@ -103,11 +102,6 @@ def _room_for(value: object) -> int:
     if type(value) is float:
         return len(f"{value:.15E}") if value else 3
     return len(str(value)) if type(value) in _PRINTED_AS_THEY_ARE else 0
-
-
-def harmless(text: str) -> str:
-    """One user's text must not steer another's terminal, or forge a row."""
-    return text if text.isprintable() else re.sub(_CONTROLS, lambda found: " " if found[0].isspace() else "?", text)
 
 
 def _write_lines(lines: Iterator[str]) -> None:

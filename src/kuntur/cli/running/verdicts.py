@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from kuntur.classad import ClassAd, is_true
-from kuntur.cli.output.table import harmless
+from kuntur.cli.terminal import harmless
 from kuntur.client.session import Session
 from kuntur.config import Config
 from kuntur.job_terms import COMPLETED, HELD, NODE_MARK, REMOVED

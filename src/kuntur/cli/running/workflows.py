@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable
 
 from kuntur.classad import ClassAd
-from kuntur.cli.output.table import harmless
 from kuntur.cli.running.progress import progress_display
 from kuntur.cli.running.verdicts import ENDING_ATTRIBUTES, may_be_released, show_stderr
+from kuntur.cli.terminal import harmless, warn
 from kuntur.client.session import Session
 from kuntur.config import Config
 from kuntur.dag import launch, rescue
@@ -32,11 +32,11 @@ _INTERRUPTED = 130
 def run_workflow(path: str, extra: list[str], config: Config, open_session: Callable[[], Session]) -> int:
     """`extra` are more commands for the DAG's own job. No pool is started for a DAG that cannot run."""
     options, config = Options([path]), config.for_subsystem("DAGMAN")
-    dag = launch.prepare(options, config, extra, may_replace=True, warn=_warn)
+    dag = launch.prepare(options, config, extra, may_replace=True, warn=warn)
     if start := rescue.start_file(options, config_of(dag, options, config))[0]:
         print(f"Going on from {start}. Without that file, every node runs again.", file=sys.stderr)
     session = open_session()
-    cluster = launch.submit(options, config, session, _warn)
+    cluster = launch.submit(options, config, session, warn)
     total = sum(node.kind not in (JOIN, SERVICE) for node in dag.nodes)
     print(f"A DAG of {total} node(s) was submitted as job {cluster}.", flush=True)
     try:
@@ -46,10 +46,6 @@ def run_workflow(path: str, extra: list[str], config: Config, open_session: Call
         return _INTERRUPTED
     _report_failures(session, options.file("journal"), "")
     return _report_held(session, held, cluster) if held else _report_end(options, session, cluster)
-
-
-def _warn(text: str) -> None:
-    print(f"WARNING: {harmless(text)}", file=sys.stderr)
 
 
 def _wait(options: Options, config: Config, session: Session, cluster: int, total: int) -> list[int]:

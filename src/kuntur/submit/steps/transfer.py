@@ -57,12 +57,12 @@ def _needs_transfer(job: Job, command: str) -> Exception:
     return job.error(command, problem, "Remove this line, or set should_transfer_files = YES.")
 
 
-def _names(job: Job, command: str) -> list[str]:
+def listed_files(job: Job, command: str) -> list[str]:
     return values.file_list(values.unquoted(job.text(command) or ""))
 
 
 def inputs(job: Job) -> None:
-    names = _names(job, "transfer_input_files")
+    names = listed_files(job, "transfer_input_files")
     if image := job.string("#Image"):
         names.append(image)
     is_transferred = job.string("ShouldTransferFiles") != "NO"
@@ -71,7 +71,7 @@ def inputs(job: Job) -> None:
     implied = [name for name in values.file_list(job.string("#Implied")) if is_transferred and name not in names]
     if names:
         job.set("TransferInput", ",".join(names + implied))
-    if is_transferred and (public := _names(job, "public_input_files")):
+    if is_transferred and (public := listed_files(job, "public_input_files")):
         job.set("PublicInputFiles", ",".join(public))
     if job.text("disk_usage"):
         job.set("DiskUsage", positive_size(job, "disk_usage", values.KB))
@@ -89,7 +89,7 @@ def outputs(job: Job) -> None:
     if job.text("transfer_output_files"):
         if job.string("ShouldTransferFiles") == "NO":
             raise _needs_transfer(job, "transfer_output_files")
-        job.set("TransferOutput", ",".join(_names(job, "transfer_output_files")))
+        job.set("TransferOutput", ",".join(listed_files(job, "transfer_output_files")))
 
 
 def remaps(job: Job) -> None:
@@ -103,10 +103,10 @@ def _remapped(job: Job) -> dict[str, str]:
 
 
 def check_files(job: Job) -> None:
-    for name in _names(job, "transfer_input_files"):
+    for name in listed_files(job, "transfer_input_files"):
         check_file(job, "transfer_input_files", name, is_written=False)
     remapped = _remapped(job)
-    for name in filter(None, map(os.path.basename, _names(job, "transfer_output_files"))):
+    for name in filter(None, map(os.path.basename, listed_files(job, "transfer_output_files"))):
         check_file(job, "transfer_output_files", remapped.get(name, name), is_written=True)
     if log := job.string("UserLog"):
         check_file(job, "log", log, is_written=True)
