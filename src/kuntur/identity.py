@@ -1,7 +1,8 @@
-"""What a process needs of the kernel as it takes on an account."""
+"""What a process needs of the kernel as it starts, or takes on an account."""
 
 import ctypes
 import pwd
+import resource
 import signal
 
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
@@ -16,6 +17,11 @@ def die_with_parent() -> None:
 def forbid_tracing() -> None:
     """Keep the account that this process runs as out of its memory and descriptors."""
     _prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0))
+
+
+def raise_file_limit() -> None:
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def name_of(uid: int) -> str | None:

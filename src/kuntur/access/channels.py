@@ -8,8 +8,9 @@ from kuntur.access.uplink import Uplink
 from kuntur.protocol.access import RequestChannel
 from kuntur.protocol.dashboard import PEEK_BYTES, PeekAtOutput
 from kuntur.protocol.files import OpenChannel, ReadTails, Tails
-from kuntur.protocol.frames import HEADER_BYTES, body_length, frame, unframe
+from kuntur.protocol.frames import frame
 from kuntur.protocol.message import Caller, Done, Packed, Refusal, pack, reply_to, unpack
+from kuntur.protocol.stream import read_message
 from kuntur.transfer.line import Line
 
 _DIAL_SECONDS = 30
@@ -47,8 +48,7 @@ class Channels:
             try:
                 async with asyncio.timeout(_DIAL_SECONDS):
                     worker.writer.write(frame(pack(read)))
-                    length = body_length(await worker.reader.readexactly(HEADER_BYTES))
-                    return reply_to(read, unframe(await worker.reader.readexactly(length)))
+                    return reply_to(read, await read_message(worker.reader))
             except (OSError, EOFError):
                 raise Refusal(f"The worker of job {request.cluster}.{request.proc} sent no output.") from None
 

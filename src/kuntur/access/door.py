@@ -2,17 +2,16 @@
 
 import asyncio
 import os
-import socket
-import struct
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 
 from kuntur.access.accounts import Accounts
 from kuntur.access.channels import Channels
 from kuntur.access.uplink import Uplink
 from kuntur.daemon import Daemon
+from kuntur.daemon.sockets import bind_local, peer_uid
 from kuntur.protocol.files import OpenChannel
-from kuntur.protocol.frames import ACCESS_SOCKET, HEADER_BYTES, Greeting, body_length, frame, socket_path, unframe
+from kuntur.protocol.frames import ACCESS_SOCKET, HEADER_BYTES, Greeting, body_length, frame, unframe
 from kuntur.protocol.message import MAX_MESSAGE_BYTES, PROTOCOL_VERSION, Caller, Packed, Refusal, Refused, pack, unpack
 
 MAX_CONNECTIONS_PER_USER = 1000
@@ -22,7 +21,6 @@ _REQUESTS_AT_ONCE = 4
 _TURN_SECONDS = 0.1
 _STALL_SECONDS = 60
 _GREETING_BYTES = 256
-_CREDENTIALS = struct.Struct("iII")
 
 
 class _Share:
@@ -56,21 +54,14 @@ class Door:
 
     async def open(self) -> asyncio.Server:
         """The socket takes its name only when it is ready, in place of any that a crash has left."""
-        folder = self._daemon.config.path("RUN")
-        unready = os.path.join(folder, ACCESS_SOCKET + ".new")
-        with suppress(FileNotFoundError):
-            os.unlink(unready)
-        listener = socket.socket(socket.AF_UNIX)
-        with socket_path(folder, os.path.basename(unready)) as path:
-            listener.bind(path)
-        os.chmod(unready, 0o666 if self._daemon.is_shared else 0o600)
+        folder, unready = self._daemon.config.path("RUN"), ACCESS_SOCKET + ".new"
+        listener = bind_local(folder, unready, self._daemon.is_shared)
         server = await asyncio.start_unix_server(self._attend, sock=listener, backlog=4096)
-        os.rename(unready, os.path.join(folder, ACCESS_SOCKET))
+        os.rename(os.path.join(folder, unready), os.path.join(folder, ACCESS_SOCKET))
         return server
 
     async def _attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        peer = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-        _, uid, _ = _CREDENTIALS.unpack(peer)
+        uid = peer_uid(writer)
         share = self._shares.setdefault(uid, _Share())
         share.connections += 1
         try:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import resource
 from contextlib import closing, suppress
 from typing import Any
 
@@ -18,6 +17,7 @@ from kuntur.access.logs import Logs
 from kuntur.access.port import listen
 from kuntur.access.uplink import Uplink
 from kuntur.daemon import Daemon
+from kuntur.identity import raise_file_limit
 from kuntur.protocol.access import AccessHello, Deliver
 from kuntur.protocol.addresses import show_address
 from kuntur.protocol.dashboard import PeekAtOutput
@@ -50,8 +50,7 @@ class AccessPoint:
         daemon.on_reconfig(lambda: uplink.send(self._hello()))
 
     async def run(self) -> None:
-        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        raise_file_limit()
         self._helpers.prepare()
         with closing(self._helpers), closing(await self._door.open()), closing(await self._files.open(self._listener)):
             async with asyncio.TaskGroup() as group:

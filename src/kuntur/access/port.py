@@ -8,6 +8,7 @@ import socket
 from contextlib import suppress
 
 from kuntur.config import Config
+from kuntur.daemon.sockets import listen_at
 
 # Beneath the ports that Linux lends to outgoing connections, which could take ours while we restart.
 _CHOICES = range(20000, 32000)
@@ -26,7 +27,7 @@ def listen(config: Config, host: str, state_folder: str) -> socket.socket:
         ports = [kept] * bool(kept) + random.sample(_CHOICES, _TRIES)
     for port in ports:
         try:
-            listener = _bind(host, port)
+            listener = listen_at((host, port))
         except (OSError, OverflowError) as error:
             if port == ports[-1] or getattr(error, "errno", 0) != errno.EADDRINUSE:
                 problem = f"The access point cannot listen at {host} port {port}: {error}."
@@ -39,8 +40,3 @@ def listen(config: Config, host: str, state_folder: str) -> socket.socket:
         with open(record, "w") as file:
             file.write(f"{port}\n")
     return listener
-
-
-def _bind(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    return socket.create_server((host, port), family=family, backlog=4096, dualstack_ipv6=host == "::")

@@ -2,10 +2,8 @@
 
 import asyncio
 import contextlib
-import importlib
 import logging
 import os
-import pkgutil
 import signal
 import socket
 import stat
@@ -18,6 +16,7 @@ from kuntur.cedar.seats import SEATS, Seats
 from kuntur.cedar.visit import Visit
 from kuntur.config import Config
 from kuntur.daemon import Daemon
+from kuntur.daemon.imports import import_packages
 from kuntur.master.home import manager_account
 from kuntur.protocol.addresses import LOOPBACK
 from kuntur.protocol.frames import socket_path
@@ -48,9 +47,7 @@ async def serve(daemon: Daemon) -> None:
 
 def _import_languages() -> None:
     """They load on demand, which each child would otherwise pay for."""
-    for package in map(importlib.import_module, ("kuntur.classad", "kuntur.config", "kuntur.submit")):
-        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            importlib.import_module(module.name)
+    import_packages("kuntur.classad", "kuntur.config", "kuntur.submit")
 
 
 @contextlib.contextmanager

@@ -20,7 +20,7 @@ from kuntur.protocol.addresses import (
     parse_address,
     show_address,
 )
-from kuntur.protocol.frames import HEADER_BYTES, frame, unframe
+from kuntur.protocol.frames import body_of, unframe
 from kuntur.protocol.message import PROTOCOL_VERSION, Packed, Refusal
 from kuntur.security import tls
 from kuntur.security.claims import MANAGER_NAME
@@ -59,7 +59,7 @@ class RemoteConnection(Connection):
             self._http = None
 
     def _exchange(self, packed: Packed) -> Packed:
-        body = frame(packed)[HEADER_BYTES:]
+        body = body_of(packed)
         if time.monotonic() > self._stale_at:
             self.close()
         connection = self._http = self._http or self._open()

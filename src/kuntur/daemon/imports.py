@@ -1,9 +1,17 @@
-"""Importing aiohttp without its dearest step."""
+"""Imports that a daemon makes ahead of need."""
 
 import importlib
 import os
+import pkgutil
 
 _VARIABLE = "SSL_CERT_FILE"
+
+
+def import_packages(*names: str) -> None:
+    """Every module in them."""
+    for name in names:
+        for module in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
+            importlib.import_module(module.name)
 
 
 def import_aiohttp() -> None:

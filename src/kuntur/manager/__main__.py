@@ -2,13 +2,12 @@
 
 import asyncio
 import gc
-import importlib
-import pkgutil
 import sys
 from collections.abc import Awaitable
 from contextlib import ExitStack
 
 from kuntur.daemon import Daemon, run_daemon
+from kuntur.daemon.imports import import_packages
 from kuntur.manager.manager import Manager
 from kuntur.manager.server import serve
 from kuntur.manager.succession import Succession
@@ -43,13 +42,8 @@ async def _lead(daemon: Daemon, manager: Manager, term: Awaitable[None]) -> None
             task.cancel()
 
 
-def _import_all(package: str) -> None:
-    for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
-        importlib.import_module(module.name)
-
-
 if __name__ == "__main__":
-    _import_all("kuntur.manager.handlers")
+    import_packages("kuntur.manager.handlers")
     # The store's threads wait this long for the interpreter's lock, after every statement.
     sys.setswitchinterval(0.001)
     # Most objects here are jobs, which last. Looking for cycles as often as usual would stall a long queue.

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import logging
 import math
-import resource
 import socket
 import ssl
 import time
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from kuntur.daemon import Daemon
 from kuntur.daemon.imports import import_aiohttp
 from kuntur.errors import KunturError
+from kuntur.identity import raise_file_limit
 from kuntur.manager.authority import KnownCaller
 from kuntur.manager.doorway import IDLE_SECONDS, Doorway
 from kuntur.manager.machines import Machines
@@ -25,7 +25,7 @@ from kuntur.manager.web.site import Site
 from kuntur.protocol.addresses import CALL_PATH, LINK_PATH, VERSION_HEADER
 from kuntur.protocol.admin import ListMachines, MachineNames, MasterRequest, Permission, Ping
 from kuntur.protocol.dashboard import OpenDashboard
-from kuntur.protocol.frames import HEADER_BYTES, frame, unframe
+from kuntur.protocol.frames import body_of, unframe
 from kuntur.protocol.jobs import ReserveCluster, Submit
 from kuntur.protocol.link import MAX_BATCH_BYTES, Link, Peer, respond
 from kuntur.protocol.message import MAX_MESSAGE_BYTES, PROTOCOL_VERSION, Message, Refusal, Request
@@ -57,8 +57,7 @@ _log = logging.getLogger(__name__)
 @asynccontextmanager
 async def serve(daemon: Daemon, manager: "Manager") -> AsyncIterator[None]:
     """Keep the port open."""
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    raise_file_limit()
     listener = socket.socket(fileno=daemon.setup.listener)
     listener.set_inheritable(False)
     reception = Reception(daemon, manager.authority)
@@ -133,7 +132,7 @@ class _Port:
                     packed = unframe(await request.read())
                 caller = self._reception.caller(party)
                 reply = await respond(packed, lambda asked: self.answer(caller, asked))
-                return web.Response(body=frame(reply)[HEADER_BYTES:], content_type="application/msgpack")
+                return web.Response(body=body_of(reply), content_type="application/msgpack")
         except (Refusal, OSError) as error:
             raise web.HTTPBadRequest(text=str(error) or "The request came too slowly.") from None
 

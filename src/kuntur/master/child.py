@@ -17,7 +17,7 @@ from kuntur.errors import KunturError
 from kuntur.master.logfiles import open_log
 from kuntur.master.roles import Role
 from kuntur.protocol.admin import DaemonFacts
-from kuntur.protocol.frames import HEADER_BYTES, frame
+from kuntur.protocol.frames import body_of
 from kuntur.protocol.link import Link, OnAsk, Peer
 from kuntur.protocol.message import Message, pack
 from kuntur.protocol.stream import StreamTransport
@@ -190,7 +190,7 @@ class Child:
 
     async def _talk(self, transport: StreamTransport) -> None:
         with contextlib.closing(transport), contextlib.suppress(ConnectionError):
-            transport.post(frame(pack(await self._parent.setup_for(self.role)))[HEADER_BYTES:])
+            transport.post(body_of(pack(await self._parent.setup_for(self.role))))
             self.link = link = Link(transport, Peer("", self.role.name))
             if self._stop_mode in MODES[1:]:
                 link.send(StopDaemon(self._stop_mode))

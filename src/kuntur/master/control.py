@@ -3,15 +3,14 @@
 import asyncio
 import contextlib
 import os
-import socket
-import struct
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from kuntur.daemon.sockets import bind_local, peer_uid
 from kuntur.identity import name_of
 from kuntur.protocol.admin import MASTER_SOCKET
-from kuntur.protocol.frames import HEADER_BYTES, Greeting, frame, socket_path, unframe
+from kuntur.protocol.frames import HEADER_BYTES, Greeting, frame, unframe
 from kuntur.protocol.link import respond
 from kuntur.protocol.message import PROTOCOL_VERSION, Message, Refusal, Request, unpack
 
@@ -29,17 +28,11 @@ class Control:
         self._connections: Counter[int] = Counter()
 
     async def open(self, folder: str, is_shared: bool) -> asyncio.Server:
-        listener = socket.socket(socket.AF_UNIX)
-        with socket_path(folder, MASTER_SOCKET) as path:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(path)
-            listener.bind(path)
-            os.chmod(path, 0o666 if is_shared else 0o600)
+        listener = bind_local(folder, MASTER_SOCKET, is_shared)
         return await asyncio.start_unix_server(self._serve, sock=listener)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        credentials = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-        _, uid, _ = struct.unpack("3I", credentials)
+        uid = peer_uid(writer)
         self._connections[uid] += 1
         # A caller that hangs up, stalls or sends nonsense loses its connection, and so does any when the master ends.
         endings = (asyncio.IncompleteReadError, asyncio.CancelledError, OSError, Refusal)

@@ -7,9 +7,10 @@ import socket
 from typing import NamedTuple
 
 from kuntur.config import Config
+from kuntur.daemon.sockets import listen_at
 from kuntur.errors import KunturError
 from kuntur.identity import name_of
-from kuntur.protocol.addresses import Address, is_loopback, listen_host, manager_addresses
+from kuntur.protocol.addresses import is_loopback, listen_host, manager_addresses
 
 FOLDERS = ("LOG", "SPOOL", "EXECUTE", "RUN", "LOCK")
 
@@ -91,13 +92,8 @@ def open_port(config: Config) -> socket.socket:
     _, port = next((each for each in addresses if each[0].lower() in own or is_loopback(each[0])), addresses[0])
     host = listen_host(config)
     try:
-        return reopen_port((host, port))
+        return listen_at((host, port))
     except OSError as error:
         knob = "COLLECTOR_HOST" if config.is_set("COLLECTOR_HOST") else "CONDOR_HOST"
         problem = f"The manager cannot listen on {host}, port {port}: {os.strerror(error.errno or 0)}."
         raise config.mistake(knob, problem, "Stop what has that port, or name another address or port.") from None
-
-
-def reopen_port(address: Address) -> socket.socket:
-    family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
-    return socket.create_server(address, family=family, backlog=4096, dualstack_ipv6=address[0] == "::")

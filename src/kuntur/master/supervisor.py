@@ -11,6 +11,7 @@ from kuntur.config import Config
 from kuntur.config.check import check_config
 from kuntur.daemon.logs import set_verbosity
 from kuntur.daemon.names import daemon_name
+from kuntur.daemon.sockets import listen_at
 from kuntur.errors import KunturError
 from kuntur.master import credentials, home
 from kuntur.master.child import MODES, Child
@@ -179,7 +180,7 @@ class Supervisor:
         if role is not MANAGER:
             return []
         assert self._bound
-        self._port = self._port or home.reopen_port(self._bound)
+        self._port = self._port or listen_at(self._bound)
         return [self._port.fileno()]
 
     async def setup_for(self, role: Role) -> Setup:

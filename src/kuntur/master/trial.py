@@ -1,10 +1,10 @@
 """A trial start of the installed version: it reads the config and imports every daemon, and starts nothing."""
 
 import importlib
-import pkgutil
 import sys
 
 from kuntur.config.overrides import RuntimeSettings
+from kuntur.daemon.imports import import_packages
 from kuntur.errors import KunturError
 from kuntur.master.configs import Configs
 
@@ -18,9 +18,7 @@ def main() -> int:
         print(error, file=sys.stderr)
         return 1
     importlib.import_module("kuntur.cli.condor_master")
-    for name in (f"kuntur.{package}" for package in _PACKAGES):
-        for module in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
-            importlib.import_module(module.name)
+    import_packages(*(f"kuntur.{package}" for package in _PACKAGES))
     return 0
 
 

@@ -22,8 +22,15 @@ class Greeting(Message):
 
 
 def frame(packed: Packed) -> bytes:
+    body = body_of(packed)
+    return len(body).to_bytes(HEADER_BYTES) + body
+
+
+def body_of(packed: Packed) -> bytes:
+    """For a carrier that states the length itself."""
     body = msgspec.msgpack.encode(packed)
-    return _within_limit(len(body)).to_bytes(HEADER_BYTES) + body
+    _within_limit(len(body))
+    return body
 
 
 def body_length(header: bytes) -> int:

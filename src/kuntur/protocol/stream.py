@@ -1,9 +1,15 @@
-"""A link's batches on a local socket, between the master and a daemon that it started."""
+"""Messages on an asyncio stream, and a link's batches between the master and a daemon that it started."""
 
 import asyncio
 import socket
 
-from kuntur.protocol.frames import HEADER_BYTES
+from kuntur.protocol.frames import HEADER_BYTES, body_length, unframe
+from kuntur.protocol.message import Packed
+
+
+async def read_message(reader: asyncio.StreamReader) -> Packed:
+    """Raises EOFError if the other end has hung up."""
+    return unframe(await reader.readexactly(body_length(await reader.readexactly(HEADER_BYTES))))
 
 
 class StreamTransport:

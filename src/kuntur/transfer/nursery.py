@@ -6,7 +6,6 @@ works for a user who cannot read the Python installation. Each dies with its par
 
 import gc
 import os
-import resource
 import select
 import signal
 import socket
@@ -18,7 +17,7 @@ from contextlib import suppress
 
 import msgspec
 
-from kuntur.identity import die_with_parent, forbid_tracing
+from kuntur.identity import die_with_parent, forbid_tracing, raise_file_limit
 from kuntur.transfer import wire
 from kuntur.transfer.account import Account
 from kuntur.transfer.strays import adopt_orphans, end_children
@@ -36,8 +35,7 @@ def run_nursery(perform: Perform) -> None:
     orders = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.umask(0o022)
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    raise_file_limit()
     adopt_orphans()
     gc.freeze()
     helpers: set[int] = set()

@@ -5,8 +5,9 @@ import os
 from contextlib import closing, suppress
 
 from kuntur.protocol.files import ReadTails, Tailed, Tails
-from kuntur.protocol.frames import HEADER_BYTES, body_length, frame, unframe
+from kuntur.protocol.frames import frame
 from kuntur.protocol.message import Message, Refusal, Refused, pack, unpack
+from kuntur.protocol.stream import read_message
 from kuntur.transfer.files import is_plain, shown
 from kuntur.transfer.helpers import Helpers
 from kuntur.transfer.plan import Plan
@@ -21,7 +22,7 @@ async def answer_tails(
     """Answer until the user hangs up or the job's sandbox has gone."""
     with closing(writer), suppress(EOFError):
         while True:
-            request = unpack(unframe(await reader.readexactly(body_length(await reader.readexactly(HEADER_BYTES)))))
+            request = unpack(await read_message(reader))
             if not isinstance(request, ReadTails) or not os.path.isdir(plan.scratch):
                 return
             reply: Message

@@ -13,7 +13,8 @@ from kuntur.slots.board import Reading
 from kuntur.slots.slot import CLAIM_ATTRIBUTES
 from kuntur.worker.settings import arguments_knob, environment_knob
 
-PERIODIC, WAIT_FOR_EXIT, ONE_SHOT, ON_DEMAND = MODES = ("periodic", "waitforexit", "oneshot", "ondemand")
+PERIODIC, WAIT_FOR_EXIT, ON_DEMAND = "periodic", "waitforexit", "ondemand"
+MODES = (PERIODIC, WAIT_FOR_EXIT, "oneshot", ON_DEMAND)
 MOST_ATTRIBUTES = 10_000
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}

@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
 
 from kuntur.errors import KunturError
+from kuntur.pool.leases import RENEWALS_A_LEASE
 from kuntur.protocol import work
 from kuntur.protocol.link import Link
 from kuntur.protocol.message import Message
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from kuntur.worker.worker import Worker
 
 _LONGEST_SILENCE = 60.0
-_RENEWALS_A_LEASE = 5
 _log = logging.getLogger(__name__)
 
 Channel = Callable[["Worker", Placement, work.DialChannel], Coroutine[Any, Any, None]]
@@ -71,7 +71,7 @@ class Session:
                 self._renewal.cancel()
 
     def _renew(self) -> None:
-        leases = (start.lease / _RENEWALS_A_LEASE for start in self._execution.starts.values())
+        leases = (start.lease / RENEWALS_A_LEASE for start in self._execution.starts.values())
         self._renewal_period, self._is_asking = min(min(leases, default=_LONGEST_SILENCE), _LONGEST_SILENCE), True
         self._execution.tell(work.Renew(_boot_time()))
         if self._renewal:
@@ -106,7 +106,7 @@ class Session:
         # The order may have been long on its way, so its lease counts from the last renewal, not from its arrival.
         # Only a renewal says how much of a guest's is left.
         is_covered = _boot_time() - self._execution.renewed_at < start.lease / 2 and not start.origin
-        if start.lease / _RENEWALS_A_LEASE < self._renewal_period or not (is_covered or self._is_asking):
+        if start.lease / RENEWALS_A_LEASE < self._renewal_period or not (is_covered or self._is_asking):
             self._renew()
         self._node.offer(Run(start.attempt, job_ad(start), start.claim), is_covered, now)
 

@@ -5,14 +5,13 @@ import hmac
 import logging
 import math
 import os
-import socket
-import struct
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import TYPE_CHECKING
 
+from kuntur.daemon.sockets import bind_local, peer_uid
 from kuntur.protocol import inside
-from kuntur.protocol.frames import socket_path, unframe
+from kuntur.protocol.frames import unframe
 from kuntur.protocol.message import Done, Message, Refusal, Refused, pack, unpack
 from kuntur.slots.run import Run
 from kuntur.transfer import wire
@@ -28,18 +27,11 @@ MAX_REQUEST_BYTES = 2**20
 _KEY_BYTES = 128
 _OPENING_SECONDS = 30
 _CONNECTIONS_A_JOB = 32
-_CREDENTIALS = struct.Struct("iII")
 _log = logging.getLogger(__name__)
 
 
 async def serve_jobs(worker: "Worker") -> None:
-    path = door_path(worker.daemon.config, worker.is_local)
-    with suppress(FileNotFoundError):
-        os.unlink(path)
-    listener = socket.socket(socket.AF_UNIX)
-    with socket_path(*os.path.split(path)) as short:
-        listener.bind(short)
-    os.chmod(path, 0o666 if worker.daemon.is_shared else 0o600)
+    listener = bind_local(*os.path.split(door_path(worker.daemon.config, worker.is_local)), worker.daemon.is_shared)
     with closing(await asyncio.start_unix_server(_Door(worker).attend, sock=listener, limit=BUFFER_BYTES)):
         await asyncio.Future()
 
@@ -51,8 +43,7 @@ class _Door:
         self._connections: Counter[int] = Counter()
 
     async def attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        peer = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-        uid, line = _CREDENTIALS.unpack(peer)[1], Line(reader, writer)
+        uid, line = peer_uid(writer), Line(reader, writer)
         line.patience, line.limit = _OPENING_SECONDS, _KEY_BYTES
         self._connections[uid] += 1
         try:
