@@ -115,6 +115,28 @@ def test_a_guest_cannot_say_who_it_is_or_ask_for_its_owners_account():
     assert (seen["user"], seen["runasowner"], seen["flockedfrom"]) == (ALICE, False, "ap")
 
 
+@pytest.mark.parametrize(
+    ("allowed", "claimed", "charged"),
+    [
+        ("", "physics.alice", "alice"),
+        ("", "fresh", "alice"),
+        ("", "nice-user.alice", "nice-user.alice"),
+        ("visitors", "Visitors.cms.alice", "Visitors.cms.alice"),
+        ("visitors", "visitors2.alice", "alice"),
+        ("visitors", expr('time() > 0 ? "physics.alice" : "visitors.alice"'), "alice"),
+        ("*", "physics.alice", "physics.alice"),
+    ],
+)
+def test_a_guest_claims_only_the_accounting_groups_that_its_host_allows(allowed, claimed, charged):
+    host = VirtualPool(f"FLOCK_ACCOUNTING_GROUPS = {allowed}")
+    guests = host.core.guests
+    home = guests.home_joined("home", "ap", "example.org", "", host.now)
+    ad = guests.lobby.admit(home, ALICE, encode_ad({"JobUniverse": 5}), {"accountinggroup": claimed})
+    guests.lobby.offer(home, (1, 0), 1, guests.lobby.job_of(home, ALICE, ad, host.now), host.now)
+    host.settle()
+    assert [ad.string("Name") for ad in host.core.scheduler.submitter_ads(host.now)] == [f"{charged}@example.org"]
+
+
 class Pair:
     """A home with one slot and a host with three. A process is live until it ends or its keeper's deadline comes."""
 

@@ -112,6 +112,37 @@ def test_by_hand_it_offers_its_allocation_and_scancel_loses_no_job(ann, slurm):
     assert ann.queued(jobs, "JobStatus") == [IDLE] * 3
 
 
+def test_a_job_that_has_its_slot_and_has_yet_to_begin_brings_no_second_pilot(ann, slurm):
+    ann.shell_job("true")
+    ann.start("kuntur", "pilots")
+    until(lambda: ann.out("condor_history", "-af", "ExitCode") == "0", "the first job")
+    (worker,) = (each for each in slurm.job_processes() if "kuntur.worker" in each.cmdline())
+    worker.suspend()
+    try:
+        job = ann.shell_job("true")
+        until(lambda: ann.slots("NumDynamicSlots") == ["1"], "the match")
+        time.sleep(2)
+        assert len(every_pilot(slurm)) == 1
+    finally:
+        worker.resume()
+    assert ann.finished(job, "ExitCode") == ["0"]
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_under_scancel_a_job_has_its_grace_and_keeps_its_checkpoint(ann, slurm, status):
+    saves = f"trap 'trap \"\" TERM; sleep 1; echo saved > work; exit {status}' TERM"
+    transfer = "should_transfer_files = YES\nwhen_to_transfer_output = ON_EXIT_OR_EVICT\noutput = out"
+    job = ann.shell_job(f"cat work && exit; {saves}; touch {ann.home}/began; sleep 600 & wait", transfer)
+    pilot = ann.out("sbatch", "--parsable", "--wrap=exec kuntur worker")
+    until((ann.home / "began").exists, "the job")
+    slurm.machine.run("scancel", pilot)
+    assert_nothing_is_left(ann)
+    assert ann.queued(job, "JobStatus") == [IDLE]
+    ann.out("sbatch", "--wrap=exec kuntur worker --idle=1")
+    until(lambda: not ann.queued(job, "JobStatus") or ann.queued(job, "NumJobStarts") == ["2"], "the second run")
+    assert (ann.finished(job, "ExitCode"), ann.login.read("out")) == (["0"], "saved\n")
+
+
 def test_under_srun_it_asks_slurm_for_what_no_variable_says(ann):
     said = ann.run("srun", "--cpus-per-task=3", "kuntur", "worker", "--idle=1").stderr
     assert "Offering 3 core(s) and 384 MB" in said

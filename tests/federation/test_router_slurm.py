@@ -1,5 +1,6 @@
 """Routes and grid universe jobs, against a real Slurm."""
 
+import re
 import shutil
 import time
 
@@ -133,6 +134,9 @@ def test_an_edit_reaches_a_copy_that_waits(ap, cluster):
     [
         ("batch_queue = none", "0 Slurm does not take it: sbatch: error: invalid partition"),
         ("batch_extra_submit_args = --array=1-3", "With --array=1-3 in batch_extra_submit_args"),
+        ("batch_extra_submit_args = --arr 1-3", "With --arr in batch_extra_submit_args"),
+        ("batch_extra_submit_args = -Qa1-3", "With -Qa1-3 in batch_extra_submit_args"),
+        ('+RequestGPUs = real("INF")', "RequestGPUs is inf, which is no amount"),
         ("executable = /no/such\ntransfer_executable = false", "6 Slurm's node cannot execute /no/such"),
         ("transfer_output_files = absent", "12 Transfer output files failure"),
         ('+GridResource = "arc far"', "Kuntur cannot send a job to the grid type 'arc'"),
@@ -140,6 +144,37 @@ def test_an_edit_reaches_a_copy_that_waits(ap, cluster):
 )
 def test_a_job_that_cannot_run_there_is_held_with_the_reason(ap, lines, words):
     assert words in hold_reason(ap, ap.submit(f"{GRID}executable = /bin/true\n{lines}\nqueue"))
+
+
+def test_a_line_of_a_users_text_is_no_option_for_sbatch(ap):
+    program = script(ap, "text.sh", 'printf %s "$ODD|$SLURM_ARRAY_TASK_ID"')
+    odd = "\n#PBS -q none\n#BSUB -q none\n#SBATCH -p none\n"
+    job = ap.submit(f"{GRID}executable = {program}\noutput = text.out\nhold = true\nqueue")
+    ap.run("condor_qedit", job, "Environment", f"\"ODD='{odd}'\"")
+    ap.run("condor_release", job)
+    assert ap.finished(job, "ExitCode") == ["0"]
+    assert ap.read("text.out") == f"{odd}|"
+
+
+def test_a_stray_word_for_sbatch_leaves_no_job_that_nobody_follows(ap):
+    stray = script(ap, "stray.sh", "true")
+    job = ap.submit(f"{GRID}executable = /bin/true\nbatch_extra_submit_args = {stray}\nqueue")
+    assert re.search(r"Its copy \d+ did not begin", hold_reason(ap, job))
+
+
+def test_a_job_that_writes_in_its_scripts_notes_troubles_nobody(ap):
+    body = "printf 'began %05000d\\nended 1 %05000d\\n' 1 1 > ../notes"
+    job = ap.submit(f"{GRID}executable = {script(ap, 'notes.sh', body)}\nshould_transfer_files = YES\nqueue")
+    assert "did not begin" in hold_reason(ap, job)
+
+
+def test_a_copy_that_renames_itself_is_not_taken_for_gone(ap, cluster):
+    job = ap.submit(f"{GRID}{lasting(ap, 'named', 'scontrol update job=$SLURM_JOB_ID name=mine')}queue")
+    until(lambda: cluster.queue("%j") == ["mine"], "the new name")
+    # Its whole life takes several looks at the queue.
+    assert ap.finished(ap.submit(f"{GRID}executable = /bin/true\nqueue"), "ExitCode") == ["0"]
+    ap.write("named.gate", "")
+    assert ap.finished(job, "ExitCode", "NumJobStarts") == ["0 1"]
 
 
 def test_a_copy_that_is_cancelled_there_holds_a_grid_job_and_sends_a_routed_one_again(ap, cluster):

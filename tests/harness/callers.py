@@ -34,8 +34,8 @@ async def linked(machine, role, held):
     dialer = Dialer(role, lambda: config, troubles.append)
     async with asyncio.timeout(60), dialer.client() as client:
         link = await dialer.open(client, ("127.0.0.1", machine.port), held)
-        link.troubles, link.dialer = troubles, dialer
-        link.ended = asyncio.create_task(link.serve(lambda messages: None))
+        link.troubles, link.dialer, link.heard = troubles, dialer, []
+        link.ended = asyncio.create_task(link.serve(link.heard.extend))
         try:
             yield link
         finally:

@@ -133,6 +133,18 @@ def test_a_keeper_kills_its_jobs_and_leaves_once_its_folder_is_gone(keeper):
     assert keeper.cgroups() == []
 
 
+def test_after_sigterm_a_keeper_serves_its_worker_to_the_end_and_then_leaves(keeper):
+    keeper.start(1, f"{ESCAPE}; sleep 600")
+    escaped = keeper.written("escaped")
+    os.kill(pid := keeper.link.pid, signal.SIGTERM)
+    keeper.start(2, "exit 3")
+    assert (os.WEXITSTATUS(keeper.result(2)["status"]), is_dead(escaped)) == (3, False)
+    keeper.link.close()
+    until(lambda: is_dead(pid), "the keeper to leave")
+    assert is_dead(escaped)
+    assert keeper.connect() == {}
+
+
 def test_a_keeper_becomes_another_version_and_keeps_its_jobs(keeper):
     os.mkfifo(keeper.root / "fifo")
     keeper.start(1, f"{ESCAPE}; until [ -e gate ]; do sleep 0.01; done; exit 4")

@@ -262,6 +262,10 @@ def as_user(machine, held, hello, caller, request):
         ("worker", "worker", access_hello("ap1")),
         ("worker", "worker", WorkerHello("local@ap1", "x", [], [], access_point="ap1")),
         ("local", "access", WorkerHello("node", "x", [], [])),
+        ("worker", "worker", WorkerHello("router@ap1", "x", [], [])),
+        ("worker", "worker", WorkerHello("cm/1234abcd/ap1", "x", [], [])),
+        ("router", "access", WorkerHello("router@ap1", "x", [], [], access_point="ap3")),
+        ("flock", "access", WorkerHello("node", "x", [], [], access_point="ap3")),
     ],
 )
 def test_a_daemon_cannot_introduce_itself_as_another_role(machine, tokens, role, token, hello):

@@ -315,15 +315,16 @@ def test_a_deferred_job_waits_in_its_slot_and_a_late_one_is_held():
     assert (world.outcomes[2].kind, world.outcomes[2].code) == ("failed", 20)
 
 
-@pytest.mark.parametrize(("closes_at", "kind"), [(0.9, "evicted"), (1.2, "evicted"), (None, "exited")])
-def test_a_failure_beside_a_shutdown_is_an_eviction_where_both_may_come_of_one_signal(closes_at, kind):
+@pytest.mark.parametrize(("closes_at", "kind"), [(59.9, "evicted"), (60.2, "evicted"), (None, "exited")])
+@pytest.mark.parametrize("status", [signal.SIGTERM, 0])
+def test_an_end_beside_a_shutdown_is_an_eviction_where_both_may_come_of_one_signal(closes_at, kind, status):
     world = World().run()
     world.node.rules = Rules(doubt=0.5)
-    steps = {1: lambda: world.node.exited(1, Exit(1.0, signal.SIGTERM), 1)}
+    steps = {60: lambda: world.node.exited(1, Exit(60.0, status), 60)}
     if closes_at:
         steps[closes_at] = lambda: world.node.close(Closing("graceful", "It ends.", 1013, closes_at), closes_at)
     for at in sorted(steps):
         steps[at]()
-    assert (world.outcomes, world.node.next_wake) == ({}, 1.5)
-    world.node.wake(1.5)
+    assert (world.outcomes, world.node.next_wake) == ({}, 60.5)
+    world.node.wake(60.5)
     assert (world.outcomes[1].kind, world.node.next_wake) == (kind, None)

@@ -38,11 +38,13 @@ class Keeper:
         self._worker: Connection | None = None
         self._is_backed_up = False
         self._is_leaving = False
+        self._is_dismissed = False
+        """A batch system sends SIGTERM to every process of a pilot at once, and the worker needs time to vacate."""
         self._wanted_at = kernel.boot_time()
 
     def serve(self) -> None:
         next_chores = 0.0
-        while not self._is_leaving:
+        while not (self._is_leaving or (self._is_dismissed and self._worker is None)):
             now = kernel.boot_time()
             due = self.attempts.run_timers(now)
             if now >= next_chores:
@@ -69,7 +71,10 @@ class Keeper:
     def _read_signals(self) -> None:
         pending = os.read(self._signals, _SIGINFO_BYTES * len(_SIGNALS))
         for offset in range(0, len(pending), _SIGINFO_BYTES):
-            if int.from_bytes(pending[offset : offset + 4], sys.byteorder) != signal.SIGCHLD:
+            number = int.from_bytes(pending[offset : offset + 4], sys.byteorder)
+            if number == signal.SIGTERM:
+                self._is_dismissed = True
+            elif number != signal.SIGCHLD:
                 self._leave()
         self.attempts.reap()
 

@@ -8,6 +8,7 @@ import msgspec
 from kuntur.config import Config
 from kuntur.errors import KunturError
 from kuntur.manager.authority import Authority, KnownCaller
+from kuntur.manager.pilot_terms import PilotTerms
 from kuntur.protocol.access import AccessHello
 from kuntur.protocol.link import OnAsk, Screen
 from kuntur.protocol.message import Caller, Message, Refusal, Request
@@ -43,6 +44,7 @@ class Membership(Screen):
         self._authority = authority
         self._dispatch = dispatch
         self._access_point = ""
+        self._terms = PilotTerms(self.claims) if self.claims.serves else None
         self._home: tuple[Policy, Place] | None = None
 
     def refusal(self) -> str:
@@ -57,12 +59,14 @@ class Membership(Screen):
         return refusal
 
     def message(self, message: Message) -> bool:
-        if type(message) in _INTRODUCTIONS:
-            try:
+        try:
+            if type(message) in _INTRODUCTIONS:
                 self._check_introduction(message)
-            except Refusal as refusal:
-                self.on_refusal(str(refusal))
-                raise
+            if self._terms:
+                self._terms.impose(message)
+        except Refusal as refusal:
+            self.on_refusal(str(refusal))
+            raise
         return True
 
     async def answer(self, caller: Caller | None, request: Request[Any], on_ask: OnAsk) -> Message:
@@ -88,6 +92,8 @@ class Membership(Screen):
             or (isinstance(message, SlotsChanged) and (self.role == "worker" or not message.slots))
         ):
             raise Refusal(f"{self.claims.identity} joined as a {self.role}, and this hello is not one's.", "denied")
+        if isinstance(message, WorkerHello) and not _may_be_named(self.role, message):
+            raise Refusal(f"{self.claims.identity} joined as a {self.role}, and may not take that name.", "denied")
 
     def _claim_access_point(self, name: str) -> None:
         self._authority.claim_access_point(name, self.claims)
@@ -110,3 +116,12 @@ class Membership(Screen):
         return KnownCaller(
             caller.user, self._access_point, is_administrator, party=party, home=self._home, vouched_by=token
         )
+
+
+def _may_be_named(role: str, hello: WorkerHello) -> bool:
+    """Who took the name of an access point's daemon could end its attempts, and so have a routed job run twice."""
+    if role == "worker":
+        return not hello.name.startswith(("local@", "router@")) and "/" not in hello.name
+    if role == "flock":
+        return hello.name.endswith(f"/{hello.access_point}")
+    return hello.name == f"{role}@{hello.access_point}"

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
+from kuntur.classad.wire import WireAd
 from kuntur.manager.engine import Engine, ticks
 from kuntur.manager.outpost_links import hear_outpost
 from kuntur.pool.dispatch import Worker
@@ -24,6 +25,7 @@ from kuntur.protocol import away, work
 from kuntur.protocol.link import Link
 from kuntur.protocol.message import Message
 from kuntur.queue.attributes import LONGEST_REASON, sound
+from kuntur.slots.figures import figures_in
 from kuntur.slots.outcome import Outcome
 
 _CLOCK_TOLERANCE = 10.0
@@ -94,8 +96,12 @@ class WorkerSession:
     def _address(self) -> str:
         return self._link.peer.address
 
+    def _of_job(self, reported: WireAd) -> WireAd:
+        """An outpost is the access point's own daemon, and also tells where a job is."""
+        return sound(reported) if self._worker and self._worker.is_outpost else figures_in(reported)
+
     def _sound(self, outcome: Outcome, now: float) -> Outcome:
-        outcome.at, outcome.usage = self._when(outcome.at, now), sound(outcome.usage)
+        outcome.at, outcome.usage = self._when(outcome.at, now), self._of_job(outcome.usage)
         outcome.reason = outcome.reason.replace("\0", "")[:LONGEST_REASON]
         return outcome
 
@@ -109,7 +115,7 @@ class WorkerSession:
             case work.Accepted():
                 stays.began(stay, self._when(report.at, now), now)
             case work.Progress():
-                stays.progress(stay, sound(report.job), sound(report.slot), now)
+                stays.progress(stay, self._of_job(report.job), sound(report.slot), now)
             case work.Paused():
                 stays.paused(stay, report.is_paused, self._when(report.at, now))
 
@@ -126,7 +132,7 @@ class WorkerSession:
             case work.Accepted():
                 reports.accepted(name, message.attempt, self._when(message.at, now), now)
             case work.Progress():
-                reports.progress(name, message.attempt, sound(message.job), sound(message.slot), now)
+                reports.progress(name, message.attempt, self._of_job(message.job), sound(message.slot), now)
             case work.Paused():
                 reports.paused(name, message.attempt, message.is_paused, self._when(message.at, now), now)
             case work.SlotAttributes() if name in pool.scheduler.machines:

@@ -17,6 +17,11 @@ FAREWELL_FILE = "farewell.json"
 """In the worker's folder."""
 
 
+def name_prefix(token_id: str) -> str:
+    """Of the daemons of the pilots that join with a token, which thus cannot pass for any other machine."""
+    return f"glidein_{token_id[:8]}_"
+
+
 class PilotToken(Message):
     token: str
     users: list[str]

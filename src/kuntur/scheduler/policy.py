@@ -14,6 +14,8 @@ class Policy:
         self.nice_factor = factor_knob(config, "NICE_USER_PRIO_FACTOR")
         self.remote_factor = factor_knob(config, "REMOTE_PRIO_FACTOR")
         self.nice_group = config.string("NICE_USER_ACCOUNTING_GROUP_NAME") or "nice-user"
+        self.guest_groups = [*config.words("FLOCK_ACCOUNTING_GROUPS"), self.nice_group]
+        """Those that a job of another pool may claim, with their subgroups."""
         self.local_domain = config.string("ACCOUNTANT_LOCAL_DOMAIN")
         self.uses_weights = config.boolean("NEGOTIATOR_USE_SLOT_WEIGHTS")
         self.slot_constraint = config.expression("NEGOTIATOR_SLOT_CONSTRAINT")

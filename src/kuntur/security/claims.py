@@ -34,6 +34,8 @@ class Claims(msgspec.Struct, frozen=True, omit_defaults=True, rename=_NAMES):
     """worker, access, user, administrator or own. A token with no kind has what the ALLOW rules grant its identity."""
     scope: str = ""
     """Empty, or the only permissions that it carries, as in `condor:/READ condor:/WRITE`."""
+    serves: str = ""
+    """Only in the worker token of a pilot: whose jobs it may be given, each name@domain or *."""
     manager: str = MANAGER_NAME
     """The name that the manager's certificate must bear. Any other than the default is in a site's own certificate."""
 

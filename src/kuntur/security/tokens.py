@@ -34,6 +34,7 @@ def issue(
     levels: tuple[str, ...] = (),
     manager: str = MANAGER_NAME,
     id: str = "",
+    serves: str = "",
 ) -> str:
     now = int(time.time())
     claims = Claims(
@@ -46,6 +47,7 @@ def issue(
         expires_at=None if seconds is None else now + seconds,
         kind=kind,
         scope=" ".join(f"condor:/{level}" for level in levels),
+        serves=serves,
         manager=manager,
     )
     return jwt.encode(msgspec.to_builtins(claims), keys.token_key, _ALGORITHM)

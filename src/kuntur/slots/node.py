@@ -1,5 +1,6 @@
 """The worker's core: every attempt on this machine, from its start order until the manager has stored its end."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from kuntur.slots.policy import Closing
 from kuntur.slots.run import CannotRun, Effects, Eviction, Exit, Measurement, Run
 
 _LEASE_ENDED = Eviction("kill", "The worker lost the manager until the job's lease ended.", reasons.LEASE_ENDED)
+_DOUBT_A_SECOND = 0.05
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Rules:
     report_interval: float = 300.0
     enforces_disk: bool = False
     doubt: float = 0.0
-    """Seconds for which a job's failure is held back, as the signal that caused it may be meant for the machine."""
+    """Seconds for which a job's end is held back, as the signal that caused it may be meant for the machine."""
 
 
 class Node:
@@ -143,8 +145,11 @@ class Node:
 
     def exited(self, id: int, end: Exit, now: float) -> None:
         if (run := self.active.get(id)) and run.status.phase == "running":
-            if self.rules.doubt and end.status and not end.was_stopped:
-                self._doubted[id] = now + self.rules.doubt, end
+            if self.rules.doubt and not end.was_stopped:
+                # A script whose child was signalled may well exit with 0, but short jobs cannot afford the whole wait.
+                is_suspect = end.status or self.closing
+                share = math.inf if is_suspect else (end.at - run.status.executed_at) * _DOUBT_A_SECOND
+                self._doubted[id] = now + min(self.rules.doubt, share), end
             else:
                 self._lifecycle.exited(run, end, now)
 

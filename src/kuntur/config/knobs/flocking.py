@@ -10,5 +10,6 @@ KNOBS = (
     Knob("FLOCK_BY_DEFAULT", "boolean", "true", "If false, a job flocks only to the pools that its FlockTo names."),
     Knob("FLOCK_REQUIREMENTS", "expression", "true", "Only jobs for which it is true flock."),
     Knob("FLOCK_FROM", "list", None, "Who may send guests here: identities and hosts, as in the ALLOW rules."),
+    Knob("FLOCK_ACCOUNTING_GROUPS", "list", "", "The accounting groups that guests may claim here, or * for any."),
     Knob("FLOCK_RUN_AS_OWNER", "boolean", "false", "Let a guest of this UID_DOMAIN run as its owner's local account."),
 )

@@ -3,6 +3,6 @@
 from kuntur.federation.batch.commands import Commands, Refused, Unreachable
 from kuntur.federation.batch.htcondor import HTCondor
 from kuntur.federation.batch.slurm import Slurm
-from kuntur.federation.batch.system import BatchSystem, Seen, Work
+from kuntur.federation.batch.system import BatchSystem, Seen, Work, take_stock
 
-__all__ = ["BatchSystem", "Commands", "HTCondor", "Refused", "Seen", "Slurm", "Unreachable", "Work"]
+__all__ = ["BatchSystem", "Commands", "HTCondor", "Refused", "Seen", "Slurm", "Unreachable", "Work", "take_stock"]

@@ -12,7 +12,7 @@ from kuntur.errors import KunturError
 from kuntur.transfer.account import Account
 
 _INHERITED = ("PATH", "SLURM_CONF", "SLURM_CONF_SERVER", "CONDOR_CONFIG", "TZ")
-_NARROWING = ("SQUEUE_", "SCANCEL_", "SACCT_", "SLURM_CLUSTERS")
+_NARROWING = ("SQUEUE_", "SCANCEL_", "SACCT_", "SLURM_CLUSTERS", "SBATCH_CLUSTERS", "SBATCH_ARRAY_INX")
 """With these a job that is there could go unseen, or be spared."""
 _IDS_IN_A_COMMAND = 500
 

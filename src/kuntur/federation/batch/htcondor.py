@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import msgspec
+
 from kuntur.classad import quote
 from kuntur.federation.batch.commands import Commands, Refused, Unreachable, in_parts
 from kuntur.federation.batch.system import Seen, State, Work
@@ -23,6 +25,7 @@ _ASKED = ",".join(
 )
 _STATES: dict[int, State] = {1: "waiting", 3: "leaving", 4: "exited", 5: "held", 7: "suspended"}
 _SPOOLING = 16
+_LONGEST_TEXT = 4000
 _TRANSFER_SECONDS = 6 * 3600
 _PASSING = re.compile(r"Failed to connect|Can't find address|MAX_JOBS_|cannot reach|did not answer|timed out", re.I)
 _NOTHING_TO_DO = re.compile(r"Couldn't find|not found|no jobs|already|Failed to set attribute", re.I)
@@ -87,9 +90,9 @@ class HTCondor:
     def _ads(self, name: str, *arguments: str) -> list[dict[str, Any]]:
         listing = self._commands.output_of(name, *self._where, *arguments, "-json", "-attributes", _ASKED)
         try:
-            ads: list[dict[str, Any]] = json.loads(listing.strip() or "[]")
+            ads = msgspec.convert(json.loads(listing.strip() or "[]"), list[dict[str, Any]])
         except ValueError:
-            raise Unreachable(f"{name} printed something other than JSON: {listing[:200]!r}") from None
+            raise Unreachable(f"{name} printed something other than ads in JSON: {listing[:200]!r}") from None
         return ads
 
 
@@ -137,18 +140,30 @@ def _any_of(ids: Sequence[str]) -> str:
 
 
 def _seen(ad: dict[str, Any], has_left: bool = False) -> Seen:
-    state = _STATES.get(ad["JobStatus"], "running")
+    """The job's owner can put a value of any type in any of these, and what is seen must bear being stored."""
+    state = _STATES.get(_whole(ad, "JobStatus"), "running")
     if state == "held" and ad.get("HoldReasonCode") == _SPOOLING:
         state = "waiting"
-    reason = ad.get({"held": "HoldReason", "leaving": "RemoveReason"}.get(state, "")) or ""
     return Seen(
-        id=f"{ad['ClusterId']}.{ad['ProcId']}",
-        tag=str(ad.get(TAG) or ""),
+        id=f"{_whole(ad, 'ClusterId')}.{_whole(ad, 'ProcId')}",
+        tag=_text(ad, TAG),
         state="cancelled" if has_left and state != "exited" else state,
-        reason=str(reason),
-        exit_code=ad.get("ExitCode") or 0,
-        signal=(ad.get("ExitSignal") or 0) if ad.get("ExitBySignal") is True else 0,
-        host=str(ad.get("RemoteHost") or ad.get("LastRemoteHost") or ""),
+        reason=_text(ad, {"held": "HoldReason", "leaving": "RemoveReason"}.get(state, "")),
+        exit_code=_whole(ad, "ExitCode"),
+        signal=_whole(ad, "ExitSignal") if ad.get("ExitBySignal") is True else 0,
+        host=_text(ad, "RemoteHost") or _text(ad, "LastRemoteHost"),
         is_gated=ad.get(GATE) is False,
-        attributes={name: ad[name] for name in MEASURED if isinstance(ad.get(name), int | float)},
+        attributes={name: ad[name] for name in MEASURED if _is_figure(ad.get(name))},
     )
+
+
+def _is_figure(value: object) -> bool:
+    return isinstance(value, int | float) and abs(value) < 2**63
+
+
+def _whole(ad: dict[str, Any], name: str) -> int:
+    return int(ad[name]) if _is_figure(ad.get(name)) else 0
+
+
+def _text(ad: dict[str, Any], name: str) -> str:
+    return str(ad.get(name) or "")[:_LONGEST_TEXT].encode(errors="replace").decode()

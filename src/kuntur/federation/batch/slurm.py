@@ -1,4 +1,7 @@
-"""Slurm. A job's tag is its name, and its gate is a user's hold."""
+"""Slurm. A job's tag is its name, and its gate is a user's hold.
+
+A job can rename itself. One whose folder is called `.TAG` is known by that too.
+"""
 
 import math
 import os
@@ -19,7 +22,7 @@ _STATES: dict[str, State] = {
     "CANCELLED": "cancelled",
 }
 """Any other state is taken for running, as only a known end may be believed."""
-_FIELDS = "JobID:|,State:|,exit_code:|,NodeList:|,Reason:|,StartTime:|,EndTime:|,Name:"
+_FIELDS = "JobID:|,State:|,exit_code:|,NodeList:|,Reason:|,StartTime:|,EndTime:|,Name:|,WorkDir:"
 _PASSING = re.compile(r"Unable to contact|timed out|temporarily|Zero Bytes|authentication|job submit limit", re.I)
 _NOTHING_TO_DO = re.compile(r"Invalid job id|already (completing|finished)|no longer pending", re.I)
 
@@ -41,7 +44,11 @@ class Slurm:
         account = self._commands.account
         whose = f"--user={account.uid if account else os.geteuid()}"
         listing = self._commands.output_of("squeue", "--noheader", "--all", "--states=all", whose, "--Format", _FIELDS)
-        return [seen for seen in _rows(listing) if seen.tag.startswith(prefix)]
+        rows = _rows(listing)
+        for seen in rows:
+            name, folder = seen.tag.partition("|")[0], seen.tag.rpartition("/")[2]
+            seen.tag = folder[1:] if folder.startswith(f".{prefix}") else name
+        return [seen for seen in rows if seen.tag.startswith(prefix)]
 
     def recall(self, ids: Sequence[str]) -> list[Seen]:
         found = []
@@ -89,13 +96,15 @@ def _options(work: Work) -> list[str]:
         "partition": work.queue,
         "account": work.project,
     }
+    # Without --ignore-pbs, a line of a user's text that begins with #PBS or #BSUB would be read as options.
+    ours = ["--parsable", "--no-requeue", "--ignore-pbs", f"--job-name={work.tag}", *["--hold"] * work.is_gated]
+    # They come first as well, as a stray word among the extra ones ends the options.
     return [
-        *("--nodes=1", f"--chdir={work.folder}"),
+        *(*ours, "--nodes=1", f"--chdir={work.folder}"),
         *(f"--{stream}={getattr(work, stream).replace('%', '%%')}" for stream in ("input", "output", "error")),
         *(f"--{name}={value}" for name, value in wanted.items() if value),
         *work.extra,
-        *("--parsable", "--no-requeue", f"--job-name={work.tag}"),
-        *["--hold"] * work.is_gated,
+        *ours,
     ]
 
 

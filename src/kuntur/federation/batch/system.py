@@ -1,11 +1,13 @@
 """What every batch system is asked, and what it answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Literal, Protocol
 
 import msgspec
 
 from kuntur.classad.wire import WireAd
+from kuntur.federation.batch.commands import Unreachable
 
 State = Literal["waiting", "running", "suspended", "held", "leaving", "exited", "failed", "cancelled"]
 
@@ -83,3 +85,14 @@ class BatchSystem(Protocol):
 
     def forget(self, ids: Sequence[str]) -> None:
         """Let jobs that have exited, and stay, leave the queue."""
+
+
+def take_stock(system: BatchSystem, prefix: str, expected: Mapping[str, str]) -> list[Seen]:
+    """A survey, and the ends of the jobs that it lacks. `expected` has their ids, by tag."""
+    found = system.survey(prefix)
+    present = {seen.tag for seen in found}
+    missing = {tag: job for tag, job in expected.items() if tag not in present}
+    # That a job has left the queue is certain. The record only adds how, and some systems let nobody read it.
+    with suppress(Unreachable):
+        found += [seen for seen in system.recall(list(missing.values())) if seen.tag in missing]
+    return found

@@ -10,7 +10,6 @@ import ssl
 from collections.abc import Callable
 from typing import Any
 
-from kuntur.classad.wire import WireAd
 from kuntur.daemon import Daemon
 from kuntur.durable import write_whole
 from kuntur.federation.flock.hosts import Host, HostDialer
@@ -20,6 +19,7 @@ from kuntur.protocol.inside import GetAttribute, LogText, SetAttribute
 from kuntur.protocol.link import Link
 from kuntur.protocol.message import Caller, Message, Refusal, Request, pack, unpack
 from kuntur.security.wallet import host_authority_file
+from kuntur.slots.figures import figures_in
 
 _TO_HOST = (away.Offer, away.Retract, work.Start, work.Stop, work.Pause, work.Stored, work.Renewed, work.DialChannel)
 _TO_HOME = (away.Take, work.Renew, work.Accepted, work.Executing, work.Progress, work.Paused, work.Ended)
@@ -133,15 +133,11 @@ class Bridge:
 
 
 def _tamed(message: Message) -> Message:
-    """A host reports figures. Text could name other files of the owner's for the job's next run."""
+    """A host is trusted no further than a worker."""
     if isinstance(message, away.Take):
         message.is_leased = True
     elif isinstance(message, work.Progress):
-        message.job, message.slot = _figures(message.job), {}
+        message.job, message.slot = figures_in(message.job), {}
     elif isinstance(message, work.Ended):
-        message.outcome.usage = _figures(message.outcome.usage)
+        message.outcome.usage = figures_in(message.outcome.usage)
     return message
-
-
-def _figures(attributes: WireAd) -> WireAd:
-    return {name: value for name, value in attributes.items() if isinstance(value, int | float)}

@@ -3,12 +3,12 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from kuntur.classad import ClassAd, reads
 from kuntur.classad.wire import WireAd
 from kuntur.client.session import Session
-from kuntur.federation.batch import Refused, Seen, Unreachable
+from kuntur.federation.batch import Refused, Seen, Unreachable, take_stock
 from kuntur.federation.pilots.demand import RESOURCES, Shape
 from kuntur.federation.pilots.desk import Desk, SiteStatus, Status
 from kuntur.federation.pilots.factory import Cancel, Ended, Factory, Submit, Survey
@@ -17,7 +17,7 @@ from kuntur.federation.pilots.site import Pilot
 from kuntur.federation.pilots.terms import TOKEN_ATTRIBUTE
 from kuntur.job_terms import IDLE, UNIVERSES
 from kuntur.protocol.admin import Switch
-from kuntur.protocol.jobs import Selection
+from kuntur.protocol.jobs import JobGroup, Selection
 from kuntur.protocol.message import Refusal
 from kuntur.protocol.pilots import ExtendPilotTokens, IssuePilotToken, WithdrawPilotTokens
 from kuntur.protocol.status import QueryStatus
@@ -27,6 +27,7 @@ MOST_SHAPES = 2000
 _IDLE_JOBS = f"JobStatus == {IDLE} && (JobUniverse == {UNIVERSES['vanilla']} || JobUniverse == {UNIVERSES['java']})"
 _LEAVING_SECONDS = 15
 _CANCEL_SECONDS = 120
+_ARRIVING_SECONDS = 60
 _log = logging.getLogger(__name__)
 
 
@@ -115,20 +116,35 @@ class Shell:
         ids = [id for fleet in self.factory.fleets.values() for id in fleet.pilots]
         lapsed = self._session.call(ExtendPilotTokens(ids, self._token_seconds)).ids if ids else []
         # In the other order, a job that starts between the two would count as idle and as taking up room.
-        slots, shapes = self._slots(), self._shapes()
+        slots = self._slots()
+        shapes = self._shapes(self._arriving() if slots else Counter())
         is_quiet = not (shapes or self.factory.is_wanted)
         listings = {name: [] if is_quiet else self._listing(name) for name in self._launchers}
         return Survey(shapes, listings, slots, frozenset(lapsed))
 
-    def _shapes(self) -> list[Shape]:
+    def _arriving(self) -> Counter[object]:
+        """By shape, the jobs that have their room in a pilot, and are idle until it says that they have begun."""
+        recent = f"DynamicSlot && {TOKEN_ATTRIBUTE} =!= undefined && time() - JobStart < {_ARRIVING_SECONDS}"
+        told = (str(ad.get("JobId")).partition(".") for ad in self._session.ads(QueryStatus("slot", recent, ["JobId"])))
+        ids = [(int(cluster), int(proc)) for cluster, _, proc in told if cluster.isdecimal() and proc.isdecimal()]
+        arriving = Counter[object]()
+        for group in self._idle_groups(ids) if ids else ():
+            arriving[frozenset(group.ad.items())] += group.counts[IDLE]
+        return arriving
+
+    def _idle_groups(self, ids: list[tuple[int, int]]) -> Iterator[JobGroup]:
+        """With no ids, of all jobs."""
+        return self._session.groups(Selection(ids, constraint=_IDLE_JOBS, access_point="*"), list(self._projection))
+
+    def _shapes(self, arriving: Counter[object]) -> list[Shape]:
         shapes: dict[object, Shape] = {}
-        for group in self._session.groups(Selection(constraint=_IDLE_JOBS, access_point="*"), list(self._projection)):
+        for group in self._idle_groups([]):
             if (key := frozenset(group.ad.items())) not in shapes:
                 if len(shapes) == MOST_SHAPES:
                     break
-                shapes[key] = Shape(ClassAd.from_wire(group.ad), 0, f"{group.cluster}.{group.first}")
+                shapes[key] = Shape(ClassAd.from_wire(group.ad), -arriving[key], f"{group.cluster}.{group.first}")
             shapes[key].count += group.counts[IDLE]
-        return list(shapes.values())
+        return [shape for shape in shapes.values() if shape.count > 0]
 
     def _slots(self) -> dict[str, WireAd]:
         ours = {id for fleet in self.factory.fleets.values() for id in fleet.pilots}
@@ -138,10 +154,7 @@ class Shell:
     def _listing(self, name: str) -> list[Seen] | str:
         system, pilots = self._launchers[name].system, self.factory.fleets[name].pilots.values()
         try:
-            listing = system.survey(self._prefix(name))
-            tags = {seen.tag for seen in listing}
-            gone = {pilot.seen.tag: pilot.seen.id for pilot in pilots if pilot.seen and pilot.seen.tag not in tags}
-            return listing + [seen for seen in system.recall(list(gone.values())) if seen.tag in gone]
+            return take_stock(system, self._prefix(name), {each.seen.tag: each.seen.id for each in pilots if each.seen})
         except Unreachable as error:
             return str(error)
 

@@ -25,7 +25,7 @@ from kuntur.errors import KunturError
 from kuntur.federation.pilots.allocation import Allocation
 from kuntur.federation.pilots.terms import Timetable, lines_of, worker_config
 from kuntur.protocol.message import Refusal
-from kuntur.protocol.pilots import FAREWELL_FILE, Farewell, JoinAsPilot, PilotAdmitted
+from kuntur.protocol.pilots import FAREWELL_FILE, Farewell, JoinAsPilot, PilotAdmitted, name_prefix
 from kuntur.security.wallet import Held
 
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT}
@@ -96,7 +96,7 @@ def _furnish(folder: Path, plan: Plan, admitted: PilotAdmitted, times: Timetable
         folder.chmod(0o755)  # Its jobs have accounts of their own.
     (tokens := folder / "tokens.d").mkdir(0o700)
     write_whole(str(tokens / "worker"), admitted.token + "\n", 0o600)
-    name = f"glidein_{secrets.token_hex(4)}"
+    name = name_prefix(plan.held.claims.id) + secrets.token_hex(4)
     fixed = {
         "LOCAL_DIR": folder,
         "USER_CONFIG_FILE": "",

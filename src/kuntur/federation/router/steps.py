@@ -1,6 +1,7 @@
 """The work of each phase of an errand, and of a visit. Every command is run, and every file touched, as the owner."""
 
 import asyncio
+import logging
 import os
 import pwd
 import sysconfig
@@ -11,10 +12,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from kuntur.daemon import Daemon
 from kuntur.errors import KunturError
-from kuntur.federation.batch import BatchSystem, Commands, HTCondor, Refused, Slurm, Unreachable
+from kuntur.federation.batch import BatchSystem, Commands, HTCondor, Refused, Slurm, Unreachable, take_stock
 from kuntur.federation.router import fates
 from kuntur.federation.router.effects import Result, Sighting, Visit
 from kuntur.federation.router.errand import Errand
@@ -32,6 +34,7 @@ from kuntur.transfer.plan import Plan
 _T = TypeVar("_T")
 
 _COMMANDS_A_SITE = 4
+_COMMANDS_AN_OWNER = 12
 _MOST_THREADS = 128
 _LARGE_FOLDER_SECONDS = 3600
 _COLLECTIONS = 3
@@ -39,6 +42,7 @@ _REMOVE = 'rm -rf -- "$1" 2>/dev/null || { chmod -R u+rwX -- "$1"; rm -rf -- "$1
 _MAKE = f'{_REMOVE}; mkdir -m 700 -- "$1" "$1/sandbox"'
 _LIST = 'find "$1/sandbox" -mindepth 1 -maxdepth 1 -printf "%f/"'
 _READ_NOTES = f'[ ! -f "$1/{NOTES}" ] || head -c 65536 "$1/{NOTES}"'
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ class Steps:
         self._prefix = prefix
         self._courier = Courier(daemon, looks_into_sandboxes=False)
         self._threads = ThreadPoolExecutor(_MOST_THREADS)
-        self._turns: dict[Site, asyncio.Semaphore] = {}
+        self._turns: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
         self._transfers: dict[int, asyncio.Future[Any]] = {}
         self._failed_collections: dict[int, int] = {}
 
@@ -75,7 +79,10 @@ class Steps:
             return await work.get(errand.phase, self._clear)(errand, await self._place(errand))
         except Unreachable as error:
             return Result(trouble=str(error))
-        except KunturError as error:
+        except Exception as error:
+            # The errand is stored, so a fault that ended the router would end it again at each start, for every user.
+            if not isinstance(error, KunturError):
+                _log.exception("Job %d.%d could not be handled.", *errand.job)
             if not errand.is_out:
                 return Result(trouble=str(error))
             return Result(outcome=_failure_of(errand, error))
@@ -87,7 +94,8 @@ class Steps:
 
     async def visit(self, visit: Visit) -> Sighting:
         try:
-            return await self._in_thread(lambda: _visit(self._system(visit.site), visit, self._prefix))
+            async with self._turn(("visits", visit.site.owner), _COMMANDS_AN_OWNER):
+                return await self._in_thread(lambda: _visit(self._system(visit.site), visit, self._prefix))
         except KunturError as error:
             return Sighting(None, str(error))
 
@@ -196,9 +204,12 @@ class Steps:
         raise Unreachable(f"{owner} has no account on the access point.")
 
     async def _in_turn(self, errand: Errand, work: Callable[[], _T]) -> _T:
-        """One user's slow system takes few threads."""
-        async with self._turns.setdefault(errand.site, asyncio.Semaphore(_COMMANDS_A_SITE)):
+        """One user's slow systems take few threads, however many their jobs name."""
+        async with self._turn(errand.site, _COMMANDS_A_SITE), self._turn(errand.site.owner, _COMMANDS_AN_OWNER):
             return await self._in_thread(work)
+
+    def _turn(self, whose: object, most: int) -> asyncio.Semaphore:
+        return self._turns.setdefault(whose, asyncio.Semaphore(most))
 
     async def _in_thread(self, work: Callable[[], _T]) -> _T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work)
@@ -222,18 +233,11 @@ def _visit(system: BatchSystem, visit: Visit, prefix: str) -> Sighting:
             act(ids)
         except Unreachable as error:
             trouble = str(error)
-    copies = system.survey(prefix)
-    present = {seen.tag for seen in copies}
-    missing = {
-        tag: job for tag, job in visit.expected.items() if job and tag not in present and job not in visit.cancel
-    }
-    # That a copy has left the queue is certain. The record only adds how, and some systems let nobody read it.
-    with suppress(Unreachable):
-        copies += [seen for seen in system.recall(list(missing.values())) if seen.tag in missing]
-    return Sighting(copies, trouble)
+    expected = {tag: job for tag, job in visit.expected.items() if job and job not in visit.cancel}
+    return Sighting(take_stock(system, prefix, expected), trouble)
 
 
-def _failure_of(errand: Errand, error: KunturError) -> Outcome:
+def _failure_of(errand: Errand, error: Exception) -> Outcome:
     now = time.time()
     if not isinstance(error, TransferFailed):
         verb = f"{errand.site.title} does not take it" if isinstance(error, Refused) else "it cannot be sent on"

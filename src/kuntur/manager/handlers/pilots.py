@@ -101,13 +101,13 @@ async def join(manager: Manager, caller: Caller, request: pilots.JoinAsPilot) ->
     stay = max(min(request.seconds or grant.stay, grant.stay), 1)
     seconds = _allowed(manager, stay + _LAST_REPORTS_SECONDS)
     # It has the same id, so that one revocation covers both.
-    token = _sign(manager, claims.identity, "worker", seconds, claims.id)
+    token = _sign(manager, claims.identity, "worker", seconds, claims.id, " ".join(grant.users))
     return pilots.PilotAdmitted(token, min(stay, seconds), grant.users)
 
 
-def _sign(manager: Manager, identity: str, kind: str, seconds: int, id: str = "") -> str:
+def _sign(manager: Manager, identity: str, kind: str, seconds: int, id: str = "", serves: str = "") -> str:
     issuer = manager.daemon.config.string("TRUST_DOMAIN")
-    return issue(manager.authority.keys, identity, kind, issuer=issuer, seconds=seconds, id=id)
+    return issue(manager.authority.keys, identity, kind, issuer=issuer, seconds=seconds, id=id, serves=serves)
 
 
 def _allowed(manager: Manager, seconds: int) -> int:

@@ -69,11 +69,21 @@ class Lobby:
         if ad.get("JobUniverse") != VANILLA_UNIVERSE:
             raise Rejected("Only jobs of the vanilla, container and docker universes flock.")
         ad.update({"User": owner, "Owner": name, "FlockedFrom": home.access_point})
+        for claim in ("AccountingGroup", "AcctGroup"):
+            if not self._may_claim(ad.get(claim)):
+                ad.pop(claim)
         if not self.runs_as_owner:
             # A slot user could not write in the owner's folders, so they do not count as shared.
             ad.update({"RunAsOwner": False, "FileSystemDomain": f"home of {owner}"})
         check_size(encode_ad(attributes := ad.to_wire()))
         return attributes
+
+    def _may_claim(self, name: object) -> bool:
+        """An expression could name one group now and another later."""
+        allowed = self._scheduler.state.policy.guest_groups
+        return isinstance(name, str) and any(
+            group == "*" or f"{name}.".lower().startswith(f"{group}.".lower()) for group in allowed
+        )
 
     def job_of(self, home: Home, owner: str, attributes: WireAd, now: float) -> Job:
         cluster = Cluster(next(self._cluster_ids), owner, f"guest:{home.access_point}", encode_ad(attributes))
