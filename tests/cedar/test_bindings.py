@@ -78,7 +78,7 @@ def test_late_materialisation_makes_the_jobs_that_an_ordinary_submission_does(py
         names = ["ProcId", "Cmd", "Arguments", "Iwd", "Out", "UserLog", "RequestMemory", "JobStatus", "Environment"]
         names += ["TransferInput", "Twice", "Fixed", "AccountingGroup", "Requirements", "ShouldTransferFiles"]
         schedd, found = htc.Schedd(), []
-        for more in ({}, {"max_idle": "1"}):
+        for more in ({}, {"max_idle": "4"}):
             cluster = schedd.submit(htc.Submit(lines | more), count=2, itemdata=iter(items)).cluster()
             found.append([{name: str(ad[name]) for name in names} for ad in schedd.query(f"ClusterId == {cluster}")])
         say(found)

@@ -35,14 +35,31 @@ def test_a_submitted_job_runs_and_is_in_the_history(gateway):
 def test_late_materialisation_follows_counts_items_and_slices(gateway, queue, arguments):
     gateway.write("late.sub", f"{STUCK}max_materialize = 1\narguments = $(Process) $(a) $(b)\n{queue}\n")
     cluster = gateway.theirs("condor_submit", "-terse", "late.sub").stdout.partition(".")[0]
-    assert gateway.queued(cluster, "Args") == arguments
+    gateway.theirs("condor_qedit", cluster, "JobMaterializeLimit", "9")
+    until(lambda: gateway.queued(cluster, "Args") == arguments, "all of the jobs")
 
 
-@pytest.mark.parametrize(("line", "limits"), [("max_materialize = 2", "2 undefined"), ("max_idle = 1", "3 1")])
+@pytest.mark.parametrize(("line", "limits"), [("max_materialize = 2", "2 undefined"), ("max_idle = 2", "3 2")])
 def test_the_limits_of_late_materialisation_reach_the_queue(gateway, line, limits):
     cluster = submit(gateway, f"{STUCK}{line}\nqueue 3")
-    assert gateway.queued(cluster, "JobMaterializeLimit", "JobMaterializeMaxIdle") == [limits] * 3
+    assert gateway.queued(cluster, "JobMaterializeLimit", "JobMaterializeMaxIdle") == [limits] * 2
     assert "keeps it back" in gateway.out("kuntur", "why", f"{cluster}.2")
+
+
+def test_a_factory_is_listed_paused_resumed_and_removed(gateway):
+    def factory():
+        theirs, ours = (run("condor_q", "-factory", cluster).stdout for run in (gateway.theirs, gateway.run))
+        assert theirs.splitlines()[3:] == ours.splitlines()[3:]
+        return theirs.split()[-7:]
+
+    cluster = submit(gateway, f"{STUCK}max_idle = 2\nqueue 9")
+    assert f" _ _ 2 9 {cluster}.0-1" in " ".join(gateway.theirs("condor_q", cluster).stdout.split())
+    gateway.theirs("condor_hold", cluster)
+    assert factory() == ["9", "2", "0", "0", "2", "2", "Held"]
+    gateway.theirs("condor_release", cluster)
+    assert factory() == ["9", "2", "0", "2", "0", "2", "Norm"]
+    gateway.theirs("condor_rm", cluster)
+    assert gateway.finished(cluster, "ProcId") == ["0", "1"]
 
 
 def test_jobs_are_held_released_edited_and_removed(gateway):

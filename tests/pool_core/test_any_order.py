@@ -126,6 +126,7 @@ def test_every_job_ends_once_and_nothing_is_left_behind(seed):
     world.drain()
     pool = world.pool
     assert set(pool.history()) == world.submitted
+    assert not pool.core.queue.clusters
     for id in world.submitted:
         codes = Counter(pool.codes(*id))
         assert (codes[SUBMIT], codes[TERMINATED] + codes[ABORTED]) == (1, 1), id

@@ -3,9 +3,9 @@
 import pytest
 from harness.virtual import ACCESS_POINT, VirtualPool, expr
 
+from kuntur import job_terms as status
 from kuntur.eventlog.event import ABORTED, EVICTED, EXECUTE, HELD, RELEASED, SUBMIT, TERMINATED
 from kuntur.pool.orders import ForgetOrder, StartOrder, StopOrder
-from kuntur.queue import job as status
 from kuntur.queue import timeline
 
 

@@ -60,7 +60,7 @@ def test_no_odd_value_stops_the_core_or_spoils_its_store(value):
     for first in range(0, len(names), 8):
         virtual = VirtualPool()
         live_through(virtual, **dict.fromkeys(names[first : first + 8], value))
-        assert virtual.job(1) or (1, 0) in virtual.history()
+        assert virtual.job(1) or (1, 0) in virtual.history() or virtual.core.queue.factories
 
 
 @pytest.mark.parametrize("universe", [0, 99, 2**40, "5", 5.0, expr("time() > 5 ? 12 : 5")])

@@ -28,6 +28,11 @@ class EventCode(IntEnum):
     RELEASED = codes.RELEASED
     NODE_EXECUTE = codes.NODE_EXECUTE
     NODE_TERMINATED = codes.NODE_TERMINATED
+    GRID_SUBMIT = codes.GRID_SUBMIT
+    CLUSTER_SUBMIT = codes.CLUSTER_SUBMIT
+    CLUSTER_REMOVE = codes.CLUSTER_REMOVE
+    FACTORY_PAUSED = codes.FACTORY_PAUSED
+    FACTORY_RESUMED = codes.FACTORY_RESUMED
 
 
 _CODES = {code.value: code for code in EventCode}
@@ -50,8 +55,8 @@ class Event:
 def follow(log: str | os.PathLike[str], *, timeout: float | None = None) -> Generator[Event, None, None]:
     """The events of a log from its start, and then each as it comes.
 
-    It ends when every job that the log has seen submitted has ended. With `timeout`, it ends after that many seconds
-    at the latest; 0 gives what is there now.
+    It ends when every job that the log has seen submitted has ended, and no more are to materialise. With `timeout`,
+    it ends after that many seconds at the latest; 0 gives what is there now.
     """
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
     unfinished: set[JobId] = set()
@@ -59,10 +64,10 @@ def follow(log: str | os.PathLike[str], *, timeout: float | None = None) -> Gene
     with EventLogReader(os.fspath(log)) as reader:
         while True:
             for event in map(_event, reader.events()):
-                if event.code == EventCode.SUBMIT:
+                if event.code in (EventCode.SUBMIT, EventCode.CLUSTER_SUBMIT):
                     unfinished.add(event.job)
                     has_seen_a_job = True
-                elif event.code in (EventCode.TERMINATED, EventCode.ABORTED):
+                elif event.code in (EventCode.TERMINATED, EventCode.ABORTED, EventCode.CLUSTER_REMOVE):
                     unfinished.discard(event.job)
                 yield event
             if (has_seen_a_job and not unfinished) or (left := deadline - time.monotonic()) <= 0:

@@ -35,6 +35,7 @@ Named = JobId | Job | int | str
 Jobs = Named | Iterable[Named]
 
 _LONGEST_CALL = 20.0
+_UNMADE = 0
 _WATCHED_IDS = 200
 _UNDER_WAY = (JobStatus.IDLE, JobStatus.RUNNING, JobStatus.TRANSFERRING_OUTPUT, JobStatus.SUSPENDED)
 
@@ -117,16 +118,26 @@ class Pool:
         return self._change(EditJobs(self._targets(jobs, constraint), attributes))
 
     def wait(self, jobs: Jobs, *, timeout: float | None = None, through_holds: bool = False) -> list[Job]:
-        """Wait until each of the jobs has ended or is held, and return them in order of id. Raises TimeoutError."""
+        """Wait until each of the jobs has ended or is held, and return them in order of id. Raises TimeoutError.
+
+        Jobs that have not materialised, because their cluster is held or was removed, are left out.
+        """
         selection, deadline = self._selection(jobs, ""), time.monotonic() + (math.inf if timeout is None else timeout)
         awaited = (*_UNDER_WAY, *[JobStatus.HELD] * through_holds)
         change = AwaitJobs(sorted({cluster for cluster, _ in selection.ids}))
-        open_ids = list(selection.ids)
+        open_ids, clusters = list(selection.ids), [(cluster, WHOLE_CLUSTER) for cluster in change.clusters]
         with self._session() as session:
             while True:
                 change.counts = session.connection.insist(change).counts
+                may_grow = change.counts[_UNMADE] and (through_holds or any(change.counts[each] for each in _UNDER_WAY))
+                unmade = session.unmade(Selection(clusters, access_point=self._access_point)) if may_grow else {}
                 # Only the last few are looked at after each change, so a long list costs no more than a short one.
-                while open_ids and not _has_any(session, replace(selection, ids=open_ids[-_WATCHED_IDS:]), awaited):
+                while last := open_ids[-_WATCHED_IDS:]:
+                    is_to_come = any(
+                        id in unmade and (proc == WHOLE_CLUSTER or proc in unmade[id]) for id, proc in last
+                    )
+                    if is_to_come or _has_any(session, replace(selection, ids=last), awaited):
+                        break
                     del open_ids[-_WATCHED_IDS:]
                 if not open_ids:
                     return _wherever_they_are(session, selection) if selection.ids else []
@@ -203,8 +214,9 @@ def _wherever_they_are(session: Session, selection: Selection) -> list[Job]:
     queries = QueryJobs(selection), QueryHistory(selection)
     jobs = {job.id: job for query in queries for job in map(Job, map(ClassAd.from_wire, session.ads(query)))}
     known = {*jobs, *((id.cluster, WHOLE_CLUSTER) for id in jobs)}
+    late = {id.cluster for id, job in jobs.items() if "JobMaterializeDate" in job}
     for cluster, proc in selection.ids:
-        if (cluster, proc) not in known:
+        if (cluster, proc) not in known and cluster not in late:
             name = f"Cluster {cluster}" if proc == WHOLE_CLUSTER else f"Job {cluster}.{proc}"
             raise Refusal(f"{name} is in neither the queue nor the history.", "not_found")
     return [jobs[id] for id in sorted(jobs)]

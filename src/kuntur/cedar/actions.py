@@ -7,6 +7,7 @@ from kuntur.classad import ClassAd, WireAd
 from kuntur.protocol.jobs import WHOLE_CLUSTER, Acted, Action, ActOnJobs, QueryJobs, Selection
 from kuntur.protocol.message import Refusal
 
+_IS_FACTORY = "JobStatus is undefined"
 _RUNS = "JobStatus == 2 || JobStatus == 6"
 # Each with the jobs that a constraint can select for it.
 _ACTIONS: dict[int, tuple[Action, str]] = {
@@ -44,20 +45,25 @@ def _act(call: Call, request: ClassAd) -> WireAd:
         raise Refusal(f"Kuntur has no job action {number}.", "unsupported")
     action, eligible = _ACTIONS[number]
     queued = sum(sum(group.counts) for group in call.session.groups(Selection(access_point=call.target.name), []))
-    selection = _selection(call, request, eligible, is_detailed)
     reason = request.string("HoldReason") or request.string("ReleaseReason") or request.string("RemoveReason")
+    steered = 0
+    if is_detailed and (constraint := expression_in(request, "ActionConstraint")):
+        # The jobs are about to be named one by one, which leaves their factories out.
+        factories = Selection(constraint=f"{_IS_FACTORY} && ({constraint})", access_point=call.target.name)
+        steered = call.session.call(ActOnJobs(action, factories, reason)).done
+    selection = _selection(call, request, eligible, is_detailed)
     acted = Acted()
     # A selection that names nothing would mean every job.
     if selection.ids or selection.constraint:
         acted = call.session.call(ActOnJobs(action, selection, reason, request.integer("HoldReasonSubCode")))
     result = _each(selection, acted) if is_detailed else _totals(acted)
-    return result | {"JobAction": number, "ActionResult": int(acted.done > 0), "TotalJobAds": queued}
+    return result | {"JobAction": number, "ActionResult": int(acted.done + steered > 0), "TotalJobAds": queued}
 
 
 def _selection(call: Call, request: ClassAd, eligible: str, is_detailed: bool) -> Selection:
     selection = Selection(access_point=call.target.name)
     if constraint := expression_in(request, "ActionConstraint"):
-        selection.constraint = f"({eligible}) && ({constraint})"
+        selection.constraint = f"({_IS_FACTORY} || {eligible}) && ({constraint})"
         if is_detailed:
             jobs = map(ClassAd.from_wire, call.session.ads(QueryJobs(selection, ["ClusterId", "ProcId"])))
             selection.ids = [(job.integer("ClusterId"), job.integer("ProcId")) for job in jobs]

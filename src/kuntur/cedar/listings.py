@@ -29,8 +29,13 @@ def _send_jobs(call: Call, request: ClassAd) -> WireAd:
     if request.boolean("SummaryOnly"):
         for group in call.session.groups(selection, ["JobUniverse"]):
             add_counts(tally.counts_for(group.ad.get("JobUniverse")), group.counts)
-    elif not request.boolean("NoProcAds"):
-        _send_each(call, request, selection, tally)
+    else:
+        if request.boolean("IncludeClusterAd"):
+            limit = limit_in(request, "LimitResults")
+            for factory in call.session.ads(QueryJobs(selection, projection_in(request), limit, of_factories=True)):
+                call.stream.send(factory)
+        if not request.boolean("NoProcAds"):
+            _send_each(call, request, selection, tally)
     facts = call.session.call(DescribeQueue(call.target.name))
     return tally.summary_ad(facts, is_mine) | {"ServerTime": int(time.time())}
 

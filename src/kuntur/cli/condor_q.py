@@ -45,6 +45,7 @@ COMMAND = Command(
         Option("nob|atch", "A line for each job"),
         Option("da|g", "Draw a DAG's nodes under it"),
         Option("par|allel", "Add a line for each further node of a parallel job"),
+        Option("fact|ory", "In place of jobs, the clusters that have max_idle or max_materialize"),
         Option("io", "Only jobs that are moving files, with the bytes moved"),
         Option("go|odput", "How much of each job's time was well spent"),
         Option("cp|utime", "Show CPU time in place of run time"),
@@ -64,7 +65,7 @@ COMMAND = Command(
         VERSION,
     ],
     "condor_q -nobatch -constraint 'RequestCpus > 1'",
-    refused="a|ddress au|tocluster gr|oup-by gr|id fact|ory jobse|t unmat|chable dry|-run capture|-raw-results "
+    refused="a|ddress au|tocluster gr|oup-by gr|id jobse|t unmat|chable dry|-run capture|-raw-results "
     "prof|ile d|irect sl|otads slotc|onstraint mc|onstraint ma|chine userp|rios rev|erse-analyze",
     ineffective="deb|ug e|xpert st|ream-results verb|ose nouserp|rios",
 )
@@ -137,6 +138,8 @@ def _queues(arguments: Arguments, config: Config, selection: Selection) -> Itera
     limit = arguments.integer("limit")
     if limit is not None and limit < 1:
         raise UsageError(f"-limit needs a number above 0, not {limit}.")
+    if "factory" in arguments and (others := arguments.every("jobads", "userlog", "totals", *_STATUS_CLAUSES)):
+        raise UsageError(f"-factory lists a pool's factories, and -{others[0].name} is for jobs. Leave one out.")
     if files := arguments.every("jobads", "userlog"):
         yield _file_queue(files[-1].name, files[-1].values[0], selection, limit)
         return
@@ -145,7 +148,7 @@ def _queues(arguments: Arguments, config: Config, selection: Selection) -> Itera
     if submitter and "@" not in submitter:
         submitter += "@" + config.string("UID_DOMAIN")
     for name in _access_points(session, arguments):
-        yield PoolQueue(session, replace(selection, access_point=name), limit, submitter)
+        yield PoolQueue(session, replace(selection, access_point=name), limit, submitter, "factory" in arguments)
 
 
 def _write_whole(arguments: Arguments, config: Config, form: str) -> None:

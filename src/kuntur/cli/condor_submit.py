@@ -38,6 +38,7 @@ COMMAND = Command(
         Option("dis|able", "Do not check that inputs and outputs can be opened"),
         Option("allow-cr|lf-script", "Accept a script with CRLF line endings"),
         Option("max|jobs", "Queue nothing if there are more jobs than this", "N"),
+        Option("fa|ctory g|enerator", "Give the cluster a factory, even without max_idle or max_materialize"),
         Option("sin|gle-cluster", "Queue nothing if the jobs need more than one cluster"),
         Option("u|nused", "Switch the advice on unused lines off, or on"),
         Option("n|ame", "The access point whose queue takes the jobs", "NAME"),
@@ -48,7 +49,7 @@ COMMAND = Command(
     ],
     "condor_submit -batch-name fit -append 'request_memory = 2 GB' fit.sub",
     refused="ad|dress digest",
-    ineffective="fa|ctory g|enerator de|bug force-m|pi-universe",
+    ineffective="de|bug force-m|pi-universe",
 )
 
 
@@ -98,6 +99,8 @@ def _files(arguments: Arguments) -> list[str]:
 
 def _description(arguments: Arguments, config: Config) -> Description:
     before = [word for word in arguments.words if "=" in word]
+    if "factory" in arguments:
+        before.insert(0, f"max_materialize = {2**31 - 1}")
     after, queue = _appended(arguments)
     files = _files(arguments)
     if "interactive" in arguments:

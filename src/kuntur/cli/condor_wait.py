@@ -8,7 +8,7 @@ import time
 
 from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.errors import KunturError
-from kuntur.eventlog.event import ABORTED, EXECUTE, SUBMIT, TERMINATED
+from kuntur.eventlog.event import ABORTED, CLUSTER_REMOVE, CLUSTER_SUBMIT, EXECUTE, SUBMIT, TERMINATED
 from kuntur.eventlog.reader import EventLogReader, LoggedEvent
 from kuntur.version import print_version
 
@@ -45,6 +45,8 @@ class _Tally:
         self._status = sys.stderr if "debug" in arguments else sys.stdout if "status" in arguments else None
         self._awaits_all = not any(name in arguments for name in ("num", "event-id", "allevents"))
         self._unfinished: set[str] = set()
+        self._factories: set[int] = set()
+        """The clusters in which a job that is awaited may yet materialise."""
         self._ends = self._events = 0
         self.has_seen_a_job = False
         if self._wanted_ends is not None and (self._wanted_ends < 1 or "allevents" in arguments):
@@ -52,6 +54,10 @@ class _Tally:
 
     def count(self, event: LoggedEvent) -> str:
         """Returns the closing line if this event ends the wait."""
+        if event.code == CLUSTER_SUBMIT and self._job[:1] in ((), (event.cluster,)):
+            self._factories.add(event.cluster)
+        elif event.code == CLUSTER_REMOVE or (event.cluster, event.proc) == self._job[:2]:
+            self._factories.discard(event.cluster)
         if (event.cluster, event.proc, event.subproc)[: len(self._job)] != self._job:
             return ""
         name = f"{event.cluster}.{event.proc}.{event.subproc}"
@@ -70,7 +76,7 @@ class _Tally:
         return ""
 
     def at_end_of_log(self) -> str:
-        return "All jobs done." if self._awaits_all and not self._unfinished else ""
+        return "All jobs done." if self._awaits_all and not (self._unfinished or self._factories) else ""
 
     def _show(self, name: str, event: LoggedEvent) -> None:
         if self._echoes:

@@ -16,7 +16,7 @@ from kuntur.config import load_config
 from kuntur.eventlog.event import ABORTED, TERMINATED
 from kuntur.eventlog.reader import EventLogReader
 from kuntur.job_terms import ACTIVE, HELD, IDLE
-from kuntur.protocol.jobs import Selection
+from kuntur.protocol.jobs import QueryJobs, Selection
 
 COMMAND = Command(
     "condor_watch_q",
@@ -48,7 +48,8 @@ COMMAND = Command(
 _CHOOSERS = ("users", "clusters", "larger-than", "files", "batches")
 _ATTRIBUTES = ["Owner", "JobBatchName", "UserLog", "DAGManNodesLog", "TotalSubmitProcs"]
 _COLUMNS = ("DONE", "RUN", "IDLE", "HOLD")
-_STATUSES = {"active": ("RUN", "IDLE", "HOLD"), "done": ("DONE",), "idle": ("IDLE",), "held": ("HOLD",)}
+_UNMADE = "UNMADE"
+_STATUSES = {"active": ("RUN", "IDLE", "HOLD", _UNMADE), "done": ("DONE",), "idle": ("IDLE",), "held": ("HOLD",)}
 _GROUPERS: dict[str, Callable[[int, int], bool]] = {
     "all": lambda count, total: count == total,
     "any": lambda count, _: count > 0,
@@ -114,7 +115,14 @@ def _look(session: Session, arguments: Arguments, followed: dict[int, _Followed]
     is_own = not arguments.every(*_CHOOSERS)
     for cluster in followed.values():
         cluster.counts.clear()
-    for group in session.groups(Selection(mine=is_own, access_point=arguments.value("schedd") or ""), _ATTRIBUTES):
+    selection = Selection(mine=is_own, access_point=arguments.value("schedd") or "")
+    # Asked first, so that a job made meanwhile is counted twice, and never as done.
+    factories = QueryJobs(selection, [*_ATTRIBUTES, "ClusterId", "JobsUnmaterialized"], of_factories=True)
+    for ad in map(ClassAd.from_wire, session.ads(factories)):
+        if is_own or _is_wanted(arguments, ad.integer("ClusterId"), ad):
+            id = ad.integer("ClusterId")
+            followed.setdefault(id, _Followed(id, ad)).counts[_UNMADE] = ad.integer("JobsUnmaterialized")
+    for group in session.groups(selection, _ATTRIBUTES):
         ad = ClassAd.from_wire(group.ad)
         if is_own or _is_wanted(arguments, group.cluster, ad):
             counts = followed.setdefault(group.cluster, _Followed(group.cluster, ad)).counts
@@ -141,7 +149,7 @@ def _view(arguments: Arguments, followed: dict[int, _Followed], key: str) -> str
         ids = dict.fromkeys([f"{min(clusters)}.0", f"{max(clusters)}.{clusters[max(clusters)].size - 1}"])
         table.append(f"{name:<{width}}{cells}  {' ... '.join(ids)}")
     counts = _added(followed.values())
-    states = zip(_COLUMNS, ("completed", "running", "idle", "held"), strict=True)
+    states = zip((*_COLUMNS, _UNMADE), ("completed", "running", "idle", "held", "not yet materialised"), strict=True)
     parts = {
         "no-table": "\n".join(table),
         "no-summary": f"Total: {counts.total()} jobs; "

@@ -12,6 +12,7 @@ from kuntur.config import Config, load_config
 from kuntur.errors import KunturError
 from kuntur.job_terms import ACTIVE, HELD, IDLE
 from kuntur.protocol.message import Refusal
+from kuntur.queue.factory import UNMADE
 from kuntur.submit.context import Context, this_process
 from kuntur.submit.description import Description
 
@@ -90,7 +91,7 @@ def _wait(config: Config, session: Session, jobs: dict[int, int]) -> None:
     with progress_display(sum(jobs.values()), clusters) as show:
         for counts in session.watch(clusters):
             running = sum(counts[status] for status in ACTIVE)
-            show(running, counts[IDLE], counts[HELD])
+            show(running, counts[IDLE] + counts[UNMADE], counts[HELD])
             if not (running or counts[IDLE] or (counts[HELD] and may_be_released(config, session, clusters))):
                 return
 

@@ -28,8 +28,11 @@ class Queue(Protocol):
 
 
 class PoolQueue:
-    def __init__(self, session: Session, selection: Selection, limit: int | None, submitter: str = "") -> None:
+    def __init__(
+        self, session: Session, selection: Selection, limit: int | None, submitter: str = "", of_factories: bool = False
+    ) -> None:
         self._session = session
+        self._of_factories = of_factories
         self._limit = limit
         facts = session.call(DescribeQueue(selection.access_point))
         if selection.mine and facts.caller.endswith("@unmapped"):
@@ -47,7 +50,7 @@ class PoolQueue:
             self.title = f"Submitter: {submitter} : <{facts.address}?... : {self.host}"
 
     def jobs(self, attributes: list[str] | None) -> Iterator[Record]:
-        ads = self._session.ads(QueryJobs(self._selection, attributes, self._limit))
+        ads = self._session.ads(QueryJobs(self._selection, attributes, self._limit, of_factories=self._of_factories))
         if attributes is None or "servertime" in map(str.lower, attributes):
             ads = (ad | {"ServerTime": self.now} for ad in ads)
         return map(Record, ads)

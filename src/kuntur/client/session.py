@@ -78,6 +78,19 @@ class Session:
                 return
             query.cursor = summary.cursor
 
+    def unmade(self, selection: Selection) -> dict[int, range]:
+        """For each selected cluster whose jobs materialise late, the procs that have yet to."""
+        names = ["ClusterId", "JobMaterializeNextProcId", "JobsUnmaterialized"]
+        query, found = QueryJobs(selection, names, of_factories=True), {}
+        while True:
+            page = self.connection.insist(query)
+            for cluster, first, count in ([ad.get(name) for name in names] for ad in page.ads):
+                if isinstance(cluster, int) and isinstance(first, int) and isinstance(count, int) and count:
+                    found[cluster] = range(first, first + count)
+            if page.cursor is None:
+                return found
+            query.cursor = page.cursor
+
     def watch(self, clusters: list[int]) -> Iterator[list[int]]:
         """The queued jobs of `clusters`, counted by JobStatus, at each change until none is left."""
         counts: list[int] = []

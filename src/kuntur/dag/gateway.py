@@ -57,7 +57,10 @@ class Gateway:
     def unlogged_ends(self, clusters: Mapping[int, Run]) -> Iterator[tuple[int, int, int, int]]:
         """The cluster, proc, event and status of each job that has left the queue, though the runner has not heard."""
         lists = [run.jobs for run in clusters.values() if run.jobs and run.jobs.is_queued]
-        live = {(jobs.cluster, proc) for jobs in lists for proc in range(jobs.size) if jobs.is_live(proc)}
+        late = _of([jobs.cluster for jobs in lists])
+        unmade = self._patiently(lambda: self._session.unmade(late)) if lists else {}
+        made = {jobs: unmade[jobs.cluster].start if jobs.cluster in unmade else jobs.size for jobs in lists}
+        live = {(jobs.cluster, proc) for jobs in lists for proc in range(made[jobs]) if jobs.is_live(proc)}
         found = self._endings(QueryJobs, live, clusters)
         found |= self._endings(QueryHistory, live - found.keys(), clusters)
         # With no history, a job that has just left is missing until its event is written.

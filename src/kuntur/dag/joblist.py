@@ -11,11 +11,13 @@ SUBMIT_FAILED, REMOVED, NOT_SUBMITTED = -1001, -1002, -1004
 class JobList:
     """Events may be repeated: a job that has ended stays so."""
 
-    __slots__ = ("cluster", "ends", "held", "hold_count", "is_queued", "running", "size", "status")
+    __slots__ = ("cluster", "ends", "held", "hold_count", "is_queued", "made", "running", "size", "status")
 
     def __init__(self, cluster: int, size: int) -> None:
         self.cluster = cluster
         self.size = size
+        self.made = size
+        """Fewer, while its jobs materialise late."""
         self.is_queued = False
         """The queue is known to have taken it."""
         self.running: set[int] = set()
@@ -31,12 +33,13 @@ class JobList:
 
     @property
     def idle(self) -> int:
-        return self.left - len(self.running) - len(self.held)
+        return max(0, self.made - len(self.ends) - len(self.running) - len(self.held))
 
     def is_live(self, proc: int) -> bool:
         return 0 <= proc < self.size and proc not in self.ends
 
     def note(self, proc: int, code: int, status: int) -> None:
+        self.made = max(self.made, proc + 1)
         if code in (event.EVICTED, event.HELD, event.RELEASED, event.TERMINATED, event.ABORTED):
             self.running.discard(proc)
             self.held.discard(proc)

@@ -161,9 +161,11 @@ class Runner:
 
     def _read_events(self, is_replay: bool = False) -> None:
         for logged in self._log.events():
-            if logged.code == event.ABORTED and logged.cluster in self._steps.clusters:
+            if logged.code in (event.ABORTED, event.CLUSTER_REMOVE) and logged.cluster in self._steps.clusters:
                 self._ask_if_removed()
-            if run := self._steps.clusters.get(logged.cluster):
+            if logged.proc == event.OF_THE_CLUSTER:
+                self._steps.factory_event(logged.cluster, logged.code, is_replay)
+            elif run := self._steps.clusters.get(logged.cluster):
                 self._note_event(run, logged, is_replay)
                 status = 0 if logged.code != event.TERMINATED else logged.exit_code or -(logged.signal or 0)
                 self._steps.job_event(logged.cluster, logged.proc, logged.code, status, is_replay)

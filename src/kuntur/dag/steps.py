@@ -90,6 +90,20 @@ class Steps:
         else:
             self._later(now + min(_FIRST_PAUSE * 2 ** min(run.submit_failures - 1, 9), _LONGEST_PAUSE), run, SUBMISSION)
 
+    def factory_event(self, cluster: int, code: int, is_replay: bool = False) -> None:
+        run = self.clusters.get(cluster)
+        if run is None or (jobs := run.jobs) is None:
+            return
+        if code == event.CLUSTER_SUBMIT:
+            self.submitted(run)
+            self._count(run, -1)
+            jobs.made = 0
+            self._count(run, 1)
+        elif code == event.CLUSTER_REMOVE:
+            # Those that were never made have no events of their own.
+            for proc in range(jobs.made, jobs.size):
+                self.job_event(cluster, proc, event.ABORTED, is_replay=is_replay)
+
     def job_event(self, cluster: int, proc: int, code: int, status: int = 0, is_replay: bool = False) -> None:
         run = self.clusters.get(cluster)
         if run is None or (jobs := run.jobs) is None or not jobs.is_live(proc):

@@ -18,22 +18,31 @@ RELEASED = 13
 NODE_EXECUTE = 14
 NODE_TERMINATED = 15
 GRID_SUBMIT = 27
+CLUSTER_SUBMIT = 35
+CLUSTER_REMOVE = 36
+FACTORY_PAUSED = 37
+FACTORY_RESUMED = 38
+
+OF_THE_CLUSTER = -1
+"""The proc of an event that befalls a factory."""
 
 
 class Event(msgspec.Struct, array_like=True, gc=False):
     """`fields` has these attributes, any of which may be missing.
 
-    SUBMIT: SubmitHost, LogNotes, UserNotes.
+    SUBMIT, CLUSTER_SUBMIT: SubmitHost, LogNotes, UserNotes.
     EXECUTE: ExecuteHost, SlotName, CondorScratchDir, and each resource of the slot: Cpus, Memory, Disk...
     EVICTED, TERMINATED: ExitCode or ExitSignal if it exited, Reason, ReasonCode, RemoteUserCpu, RemoteSysCpu,
         CumulativeRemoteUserCpu, CumulativeRemoteSysCpu, RunBytesSent, RunBytesReceived, BytesSent, BytesRecvd,
         TimeExecute, TimeSlotBusy; Resources, a comma-separated list, and for each X in it X, RequestX and XUsage.
     IMAGE_SIZE: ImageSize, MemoryUsage, ResidentSetSize.
     GENERIC: Info.
-    ABORTED, RELEASED: Reason.
+    ABORTED, RELEASED, FACTORY_RESUMED: Reason.
     HELD: HoldReason, HoldReasonCode, HoldReasonSubCode.
     NODE_EXECUTE, NODE_TERMINATED: as EXECUTE and TERMINATED, with Node.
     GRID_SUBMIT: GridResource, GridJobId.
+    CLUSTER_REMOVE: NextProcId, NextRow, and Completion, which is 1 if every job was made.
+    FACTORY_PAUSED: Reason, PauseCode, HoldCode.
     """
 
     code: int

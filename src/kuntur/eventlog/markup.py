@@ -22,6 +22,10 @@ _KINDS = {
     codes.HELD: ("JobHeldEvent", "HoldReason HoldReasonCode HoldReasonSubCode"),
     codes.RELEASED: ("JobReleaseEvent", "Reason"),
     codes.GRID_SUBMIT: ("GridSubmitEvent", "GridResource GridJobId"),
+    codes.CLUSTER_SUBMIT: ("ClusterSubmitEvent", "SubmitHost"),
+    codes.CLUSTER_REMOVE: ("ClusterRemoveEvent", "NextProcId NextRow Completion"),
+    codes.FACTORY_PAUSED: ("FactoryPausedEvent", "Reason PauseCode HoldCode"),
+    codes.FACTORY_RESUMED: ("FactoryResumedEvent", "Reason"),
     codes.NODE_EXECUTE: ("NodeExecuteEvent", "ExecuteHost SlotName Node"),
     codes.NODE_TERMINATED: ("NodeTerminatedEvent", "Node"),
 }

@@ -39,9 +39,9 @@ def _optional(indent: str, fields: WireAd, name: str) -> str:
     return f"{indent}{text}\n" if text else ""
 
 
-def _submitted(fields: WireAd) -> str:
+def _submitted(what: str, fields: WireAd) -> str:
     notes = _optional("    ", fields, "LogNotes") + _optional("    ", fields, "UserNotes")
-    return f"Job submitted from host: {line(fields, 'SubmitHost').lstrip('.')}\n{notes}"
+    return f"{what} submitted from host: {line(fields, 'SubmitHost').lstrip('.')}\n{notes}"
 
 
 def _executing(who: str, fields: WireAd) -> str:
@@ -145,7 +145,17 @@ def _held(fields: WireAd) -> str:
 
 
 _BODIES: dict[int, Callable[[WireAd], str]] = {
-    codes.SUBMIT: _submitted,
+    codes.SUBMIT: lambda fields: _submitted("Job", fields),
+    codes.CLUSTER_SUBMIT: lambda fields: _submitted("Cluster", fields),
+    codes.CLUSTER_REMOVE: lambda fields: (
+        f"Cluster removed\n\tMaterialized {whole(fields, 'NextProcId')} jobs from {whole(fields, 'NextRow')} items."
+        f"\t{'Complete' if whole(fields, 'Completion') else 'Incomplete'}\n"
+    ),
+    codes.FACTORY_PAUSED: lambda fields: (
+        f"Job Materialization Paused\n\t{line(fields, 'Reason')}\n"
+        f"\tPauseCode {whole(fields, 'PauseCode')}\n\tHoldCode {whole(fields, 'HoldCode')}\n"
+    ),
+    codes.FACTORY_RESUMED: lambda fields: "Job Materialization Resumed\n" + _optional("\t", fields, "Reason"),
     codes.EXECUTE: lambda fields: _executing("Job", fields),
     codes.EVICTED: _evicted,
     codes.TERMINATED: lambda fields: _terminated("Job", "Job", fields),

@@ -14,6 +14,7 @@ from kuntur.pool.actions import Actions
 from kuntur.pool.black_holes import BlackHoles
 from kuntur.pool.dispatch import Dispatch, Run, Worker
 from kuntur.pool.errands import Errands
+from kuntur.pool.factories import Factories
 from kuntur.pool.guests import Guests
 from kuntur.pool.orders import HangUpOrder, Order, RetractOrder, StopOrder, reminders
 from kuntur.pool.records import Records
@@ -23,6 +24,7 @@ from kuntur.queue import codes
 from kuntur.queue.admission import Admission
 from kuntur.queue.changes import Changes, MachineRow, Snapshot
 from kuntur.queue.job import Attempt, Away, Job
+from kuntur.queue.outbox import LogEvents
 from kuntur.queue.state import Queue
 from kuntur.scheduler import Match, Preemption, Scheduler
 from kuntur.slots.claim import Claim, SlotSpec
@@ -51,11 +53,14 @@ class Pool:
         self._black_holes = BlackHoles(config, self.scheduler, self.records("black_hole"), now)
         self.reports = Reports(self.queue, self.scheduler, self.dispatch, self.access_points, self._black_holes)
         self.actions = Actions(self.queue, self.dispatch, self.access_points)
-        self.errands = Errands(self.queue, self.actions, self.records("removal"))
-        self._steward = Steward(self.queue, self.scheduler, self.dispatch, self.actions, self.access_points)
+        self.factories = Factories(self.queue, self.access_points)
+        self.errands = Errands(self.queue, self.actions, self.factories, self.records("removal"))
+        self._steward = Steward(
+            self.queue, self.scheduler, self.dispatch, self.actions, self.factories, self.access_points
+        )
         self.guests = Guests(self.queue, self.scheduler, self.dispatch, self.records("guest"))
         self._read_config(config)
-        self.windows, self.outposts = self._steward.windows, self._steward.outposts
+        self.outposts = self._steward.outposts
         self._local_workers: dict[str, Worker] = {}
         self._next_local_look = 0.0
         for attempt in snapshot.attempts:
@@ -101,7 +106,12 @@ class Pool:
         """Queue staged clusters, all or none. Returns the serials of the parcels with their submit events."""
         clusters, serials = self.admission.release(ids)
         for cluster in clusters:
-            self._steward.take_on(cluster, now)
+            if cluster in self.queue.factories:
+                self.factories.begin(cluster, now)
+                logged = [parcel for parcel in self.queue.changes.parcels if isinstance(parcel, LogEvents)]
+                serials.update(parcel.serial for parcel in logged if parcel.owner == cluster.owner)
+            else:
+                self._steward.take_on(cluster, now)
         return serials
 
     def worker_joined(
@@ -203,6 +213,9 @@ class Pool:
         self.guests.tend(now, ticks)
         self.reports.settle_doubts(now)
         self._steward.tend(now)
+        if self.factories.due:
+            self.factories.run(now)
+            self._steward.tend(now)
         self.errands.run(now)
         self._start_local_jobs(now, ticks)
         self._carry_out_decisions(now, ticks)
@@ -259,7 +272,7 @@ class Pool:
         """How long `settle` has nothing to do, unless an event comes. It may be infinite."""
         scheduler, local = self.scheduler.next_wake, self.dispatch.local
         wakes = (
-            now if self.errands.has_work else self._steward.next_wake(now),
+            now if self.errands.has_work or self.factories.due else self._steward.next_wake(now),
             self._black_holes.next_wake(now),
             math.inf if scheduler is None else scheduler,
             (now if local.may_start else self._next_local_look) if local.has_waiting else math.inf,

@@ -8,6 +8,7 @@ from kuntur.classad import parse
 from kuntur.classad.meter import METER
 from kuntur.job_terms import IDLE
 from kuntur.pool.actions import Actions
+from kuntur.pool.factories import Factories
 from kuntur.pool.records import Records
 from kuntur.queue import codes
 from kuntur.queue.outbox import LogEvents
@@ -21,7 +22,8 @@ Errand = Callable[[float], bool]
 
 
 class Errands:
-    def __init__(self, queue: Queue, actions: Actions, removals: Records) -> None:
+    def __init__(self, queue: Queue, actions: Actions, factories: Factories, removals: Records) -> None:
+        self._factories = factories
         self._queue = queue
         self._actions = actions
         self._removals = removals
@@ -54,6 +56,8 @@ class Errands:
 
         def remove_some(now: float) -> bool:
             nonlocal cursor
+            for cluster in self._factories.selected(selector, now) if cursor is None else ():
+                self._factories.remove(cluster, now)
             scan = Scan(self._queue, selector, cursor, now)
             for _, jobs in scan.runs(ACTING_COST):
                 for job in scan.affordable(jobs):

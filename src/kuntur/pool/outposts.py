@@ -15,7 +15,6 @@ from kuntur.classad import Expr, is_true, reads
 from kuntur.classad.meter import METER
 from kuntur.job_terms import IDLE
 from kuntur.pool.orders import OfferOrder, Order, RetractOrder
-from kuntur.pool.windows import Windows
 from kuntur.queue.job import Cluster, Job
 from kuntur.queue.state import Queue
 from kuntur.scheduler.vocabulary import fingerprint
@@ -49,7 +48,7 @@ class _Kind:
 
 
 class Outpost:
-    def __init__(self, name: str, access_point: str, outlets: list[Outlet], queue: Queue, windows: Windows) -> None:
+    def __init__(self, name: str, access_point: str, outlets: list[Outlet], queue: Queue) -> None:
         self.name = name
         self.access_point = access_point
         self.outlets = outlets
@@ -57,7 +56,6 @@ class Outpost:
         """The serial and the size of each."""
         self.next_wake = math.inf
         self._queue = queue
-        self._windows = windows
         self._unsorted: deque[Iterator[Job]] = deque()
         self._undecided: dict[Job, None] = {}
         """No outlet wants these now, but that turns on the time."""
@@ -133,7 +131,7 @@ class Outpost:
 
     def _waits(self, job: Job) -> bool:
         is_idle = job.status == IDLE and not job.attempts
-        return is_idle and job not in self._queue.touched and job not in self._windows
+        return is_idle and job not in self._queue.touched
 
     def _kind_of(self, job: Job, now: float) -> tuple[_Kind | None, bool]:
         """Also whether the answer holds for every unchanged job of its cluster."""
@@ -182,17 +180,16 @@ def offer_of(job: Job, outpost: str, outlets: list[str], serial: int = 0) -> Off
 class Outposts(dict[str, Outpost]):
     """Those that are connected and want jobs, by name."""
 
-    def __init__(self, queue: Queue, windows: Windows) -> None:
+    def __init__(self, queue: Queue) -> None:
         super().__init__()
         self._queue = queue
-        self._windows = windows
         self._orders: list[Order] = []
 
     def want(self, name: str, access_point: str, outlets: list[Outlet]) -> None:
         if former := self.pop(name, None):
             self._orders += [RetractOrder(name, job.cluster.id, job.proc) for job in former.offers]
         if outlets:
-            self[name] = outpost = Outpost(name, access_point, outlets, self._queue, self._windows)
+            self[name] = outpost = Outpost(name, access_point, outlets, self._queue)
             for cluster in self._queue.clusters.values():
                 if cluster.access_point == access_point and cluster.may_travel and cluster.counts[IDLE]:
                     outpost.add(list(cluster.jobs.values()))

@@ -14,8 +14,8 @@ from kuntur.job_terms import COMPLETED, IDLE, REMOVED
 from kuntur.pool.access_points import AccessPoints
 from kuntur.pool.actions import Actions
 from kuntur.pool.dispatch import Dispatch
+from kuntur.pool.factories import Factories
 from kuntur.pool.outposts import Outposts
-from kuntur.pool.windows import Windows
 from kuntur.queue.job import Cluster, Job
 from kuntur.queue.policy import Verdict
 from kuntur.queue.state import Queue
@@ -31,8 +31,15 @@ _SWEEP_SECONDS_A_JOB = 0.001
 
 class Steward:
     def __init__(
-        self, queue: Queue, scheduler: Scheduler, dispatch: Dispatch, actions: Actions, access_points: AccessPoints
+        self,
+        queue: Queue,
+        scheduler: Scheduler,
+        dispatch: Dispatch,
+        actions: Actions,
+        factories: Factories,
+        access_points: AccessPoints,
     ) -> None:
+        self._factories = factories
         self._queue = queue
         self._scheduler = scheduler
         self._dispatch = dispatch
@@ -44,13 +51,12 @@ class Steward:
         self._sweep: list[Job] = []
         self._next_sweep = 0.0
         self.interval = 1.0
-        self.windows = Windows()
-        self.outposts = Outposts(queue, self.windows)
+        self.outposts = Outposts(queue)
 
     def take_on(self, cluster: Cluster, now: float) -> None:
         """A cluster has been queued, or loaded from the store."""
         idle = [job for job in cluster.jobs.values() if job.status == IDLE and not job.attempts]
-        self._offer(cluster, self.windows.let_in(cluster) if self.windows.keep_out(cluster, idle) else idle, now)
+        self._offer(cluster, idle, now)
         self.review_soon(cluster)
 
     def review_soon(self, cluster: Cluster) -> None:
@@ -87,13 +93,14 @@ class Steward:
             waiting = idle[job.cluster]
             if job.attempts:
                 continue
-            if job.status == IDLE and job not in self.windows:
+            if job.status == IDLE:
                 waiting.append(job)
             elif job.status in (COMPLETED, REMOVED):
                 self._let_go(job, now)
         for cluster, jobs in idle.items():
-            entering = [job for job in self.windows.let_in(cluster) if job not in touched]
-            self._offer(cluster, jobs + entering, now)
+            self._offer(cluster, jobs, now)
+            if cluster.factory:
+                self._factories.due[cluster] = None
 
     def _sweep_slice(self, now: float) -> None:
         if not self._sweep and now >= max(self._next_sweep, self._first_due):
@@ -137,7 +144,6 @@ class Steward:
 
     def _let_go(self, job: Job, now: float) -> None:
         ad = job.ad
-        self.windows.forget(job)
         if not is_true(ad.evaluate("LeaveJobInQueue", now=now)):
             self._timed.pop(job, None)
             self._actions.depart(job, now)

@@ -67,6 +67,8 @@ class QueryJobs(Request[AdPage]):
     projection: list[str] | None = None
     limit: int | None = None
     cursor: list[int] | None = None
+    of_factories: bool = False
+    """In place of jobs, an ad for each cluster whose jobs materialise late."""
 
 
 class QueryHistory(Request[AdPage]):
@@ -127,7 +129,10 @@ Action = Literal["hold", "release", "remove", "force_remove", "vacate", "vacate_
 
 
 class Acted(Message):
-    """How many of the selected jobs met each fate. All are 0 if no job was selected."""
+    """How many of the selected jobs met each fate. All are 0 if no job was selected.
+
+    Clusters' factories are counted only for a fate that no job met.
+    """
 
     done: int = 0
     denied: int = 0
@@ -156,6 +161,7 @@ class EditJobs(Request[Acted]):
 
 class Counts(Message):
     counts: list[int]
+    """Indexed by JobStatus. The first is of the jobs that have yet to materialise."""
 
 
 class AwaitJobs(Request[Counts]):

@@ -21,6 +21,7 @@ from kuntur.queue.attributes import (
     check_values,
 )
 from kuntur.queue.changes import ClusterRow
+from kuntur.queue.factory import LIMIT, MADE_AT, MAX_IDLE, UNMADE, Course, Factory, asks_for_factory
 from kuntur.queue.job import Cluster, Job, decode_ad, encode_ad, priority_of
 from kuntur.queue.rules import SiteRules
 from kuntur.queue.state import LOG_ATTRIBUTES, Queue, logs_of
@@ -31,6 +32,8 @@ _MOST_FELLOWS = 1000
 _NOTES = {"LogNotes": "SubmitEventNotes", "UserNotes": "SubmitEventUserNotes"}
 _SHAPE_THE_EVENT = LOG_ATTRIBUTES | {name.lower() for name in _NOTES.values()}
 _UNPROVEN = "Who you are is recorded from the token or certificate that you showed, and not from the job's attributes."
+_NO_FACTORY = "max_idle and max_materialize have no effect on spooled or parallel jobs. All of them are queued at once."
+_NO_ROOM = "With max_idle = 0 no job materialises. Raise it with: condor_qedit {} JobMaterializeMaxIdle N"
 _SHAPE_THE_JOB = frozenset({"jobstatus", "jobprio"})
 
 
@@ -110,7 +113,10 @@ class Staged:
     def _take(self, procs: list[WireAd], now: float) -> list[Job]:
         cluster = self.cluster
         jobs = self._make_jobs(procs, now)
-        if cluster.varying & _SHAPE_THE_EVENT:
+        if cluster.factory:
+            if jobs[0].proc == 0:
+                cluster.factory.course.logs = logs_of(jobs[0].ad)
+        elif cluster.varying & _SHAPE_THE_EVENT:
             for job in jobs:
                 self._note_submit(job, 1, now)
         else:
@@ -145,6 +151,16 @@ class Staged:
         row = self.row
         self.cluster = Cluster(row.id, row.owner, row.access_point, check_size(encode_ad(shared.to_wire())))
         self.cluster.varying = varying
+        if asks_for_factory(shared):
+            self._open_factory(shared)
+
+    def _open_factory(self, shared: ClassAd) -> None:
+        if self.cluster.universe == PARALLEL_UNIVERSE or "StageInStart" in shared:
+            self.warnings[_NO_FACTORY] = None
+            return
+        if shared.get(MAX_IDLE) == 0:
+            self.warnings[_NO_ROOM.format(self.row.id)] = None
+        self.cluster.factory = Factory(Course(self._submit_host))
 
     def _transformed(self, shared: WireAd, own: WireAd, now: float) -> ClassAd:
         ad = ClassAd.from_wire(shared)
@@ -167,14 +183,19 @@ class Staged:
 
     def _make_jobs(self, procs: list[WireAd], now: float) -> list[Job]:
         cluster = self.cluster
-        status, priority = _status_and_priority(cluster.ad, now)
-        each_has_its_own = bool(cluster.varying & _SHAPE_THE_JOB)
+        status, priority = status_and_priority(cluster.ad, now)
+        each_has_its_own, factory = bool(cluster.varying & _SHAPE_THE_JOB), cluster.factory
         jobs = []
         for proc, own in enumerate(procs, cluster.size):
             if each_has_its_own:
-                status, priority = _status_and_priority(ClassAd.from_wire(own | {"ProcId": proc}, cluster.ad), now)
-            cluster.jobs[proc] = job = Job(cluster, proc, status, priority, check_size(encode_ad(own)), True)
-            cluster.counts[status] += 1
+                status, priority = status_and_priority(ClassAd.from_wire(own | {"ProcId": proc}, cluster.ad), now)
+            job = Job(cluster, proc, status, priority, check_size(encode_ad(own)), True)
+            if factory:
+                job.status = UNMADE
+                factory.unmade.append(job.row)
+            else:
+                cluster.jobs[proc] = job
+                cluster.counts[status] += 1
             jobs.append(job)
         cluster.size += len(jobs)
         return jobs
@@ -184,17 +205,22 @@ class Staged:
 
     def _note_submit(self, job: Job, count: int, now: float) -> None:
         ad = job.ad
-        fields: WireAd = {field: ad.string(name)[:LONGEST_REASON] for field, name in _NOTES.items() if name in ad}
-        fields["SubmitHost"] = self._submit_host
+        fields = submit_fields(ad, self._submit_host)
         for path, is_xml in logs_of(ad):
             self.events.append((path, is_xml, Event(SUBMIT, job.cluster.id, job.proc, now, fields, count)))
+
+
+def submit_fields(ad: ClassAd, submit_host: str) -> WireAd:
+    fields: WireAd = {field: ad.string(name)[:LONGEST_REASON] for field, name in _NOTES.items() if name in ad}
+    fields["SubmitHost"] = submit_host
+    return fields
 
 
 def _same(one: WireValue | None, other: WireValue) -> bool:
     return one == other and type(one) is type(other)
 
 
-def _status_and_priority(ad: ClassAd, now: float) -> tuple[int, int]:
+def status_and_priority(ad: ClassAd, now: float) -> tuple[int, int]:
     status = ad.get("JobStatus")
     if type(status) is not int or status not in (IDLE, HELD):
         raise Rejected("A new job's JobStatus must be 1 (idle) or 5 (held).")
@@ -258,6 +284,9 @@ class Admission:
         def total(owner: str | None) -> int:
             staged = (each for each in self.staged.values() if owner in (each.row.owner, None))
             waiting = sum(each.cluster.size for each in staged if each.row.access_point == row.access_point)
+            for cluster, factory in self._queue.factories.items():
+                if cluster.access_point == row.access_point and owner in (cluster.owner, None):
+                    waiting += len(factory.unmade)
             return sum(self._queue.count(row.access_point, owner)) + waiting + arriving
 
         for knob, count in (("PER_SUBMISSION", size), ("PER_OWNER", total(row.owner)), ("SUBMITTED", total(None))):
@@ -274,6 +303,10 @@ class Admission:
             staged = self.staged.pop(id)
             cluster = staged.cluster
             cluster.ad["TotalSubmitProcs"] = cluster.size
+            if cluster.factory:
+                cluster.varying |= {MADE_AT.lower()}
+                if not 0 < cluster.ad.integer(LIMIT) < cluster.size:
+                    cluster.ad[LIMIT] = cluster.size
             cluster.shared = encode_ad(cluster.ad.to_wire())
             row = self.reserved.pop(id)._replace(
                 size=cluster.size, varying=" ".join(cluster.varying), ad=cluster.shared
@@ -281,7 +314,8 @@ class Admission:
             self._queue.changes.clusters.append(row)
             self._queue.add(cluster)
             serials |= {self._queue.post(cluster, *event) for event in staged.events}
-            self._queue.post_to_site(cluster, staged.submit_event())
+            if not cluster.factory:
+                self._queue.post_to_site(cluster, staged.submit_event())
             queued.append(cluster)
         return queued, serials
 

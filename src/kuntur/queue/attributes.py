@@ -13,7 +13,7 @@ LONGEST_REASON = 4000
 
 IDENTITY = frozenset({"owner", "user", "osuser", "clusterid", "procid", "globaljobid", "qdate", "totalsubmitprocs"})
 """Set by the queue, whatever a submission says."""
-BOOKKEEPING = frozenset({"remotehost", "kunturtimeline"})
+BOOKKEEPING = frozenset({"remotehost", "kunturtimeline", "jobmaterializenextprocid"})
 OF_A_TOKEN = frozenset(f"authtoken{part}" for part in ("subject", "issuer", "id", "scopes", "groups"))
 """Set from the token that the submitter showed, whatever a submission says."""
 OF_A_PROXY = frozenset(f"x509userproxy{part}" for part in ("subject", "email", "voname", "firstfqan", "fqan"))

@@ -68,6 +68,8 @@ class Changes:
     """The rows of their jobs are deleted, before any other is written."""
     clusters: list[ClusterRow] = field(default_factory=list)
     jobs: list[JobRow] = field(default_factory=list)
+    never_made: list[int] = field(default_factory=list)
+    """The rows of these clusters' jobs that have not materialised are deleted, after `jobs` are written."""
     history: list[HistoryRow] = field(default_factory=list)
     """Each of these also leaves the table of jobs."""
     attempts: dict[int, Attempt | None] = field(default_factory=dict)

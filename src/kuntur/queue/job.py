@@ -9,6 +9,7 @@ import msgspec
 from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
 from kuntur.job_terms import GRID_UNIVERSE, LOCAL_UNIVERSE, SCHEDULER_UNIVERSE, STATUS_COUNT, VANILLA_UNIVERSE
+from kuntur.queue.factory import Factory
 from kuntur.slots.claim import Claim
 from kuntur.slots.outcome import Outcome, StopMode
 
@@ -23,10 +24,13 @@ def priority_of(ad: ClassAd, now: float) -> int:
 
 
 class Cluster:
-    """The jobs of one submission, and the ad that they share. That ad never changes."""
+    """The jobs of one submission, and the ad that they share. Only a factory's `Course` ever changes that ad."""
 
     is_guest = False
     """It is one job of another pool, and is not in this queue."""
+
+    factory: Factory | None = None
+    """While its jobs materialise late."""
 
     def __init__(self, id: int, owner: str, access_point: str, shared: bytes) -> None:
         self.id = id

@@ -90,7 +90,7 @@ class SiteRules:
         self._check_editable(attributes, is_super_user)
         check_size(encode_ad(job.own() | attributes))
         if self._requirements:
-            self._judge_edit(job.ad, attributes, now)
+            self.judge_edit(job.ad, attributes, now)
 
     def _check_editable(self, attributes: WireAd, is_super_user: bool) -> None:
         for name in attributes:
@@ -99,7 +99,7 @@ class SiteRules:
             if name.lower() in self._protected and not is_super_user:
                 raise Rejected(f"Only an administrator can change {name}: PROTECTED_JOB_ATTRS names it.", "denied")
 
-    def _judge_edit(self, ad: ClassAd, attributes: WireAd, now: float) -> None:
+    def judge_edit(self, ad: ClassAd, attributes: WireAd, now: float) -> None:
         """Refuse an edit that makes a job fail a submit requirement. One that it already fails does not count."""
         before = self._failed(ad, now)
         for rule, reason in self._failed(ClassAd.from_wire(attributes, ad), now).items():

@@ -182,7 +182,7 @@ class Scan:
 
 def _procs_from(cluster: Cluster, named: set[int] | None, first: int) -> Iterable[int]:
     if named is None and len(cluster.jobs) > _FEW_JOBS:
-        return range(max(first, next(iter(cluster.jobs))), cluster.size)
+        return range(max(first, next(iter(cluster.jobs))), next(reversed(cluster.jobs)) + 1)
     return sorted(proc for proc in (cluster.jobs if named is None else named) if proc >= first)
 
 
@@ -212,6 +212,8 @@ class Projector:
         self._names = names
         self._wanted = _wanted(cluster.ad, names)
         self.shared = _cut(decode_ad(cluster.shared), self._wanted)
+        if cluster.factory:
+            self.shared |= _cut(cluster.factory.course.attributes, self._wanted)
         self.is_alike_if_pristine = self._wanted is not None and not self._wanted & cluster.varying
         self.is_alike = self.is_alike_if_pristine and cluster.changed.isdisjoint(self._wanted or ())
 

@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable
 
+import msgspec
+
 from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
 from kuntur.eventlog.event import Event
 from kuntur.job_terms import STATUS_COUNT
 from kuntur.queue.changes import Changes, Snapshot
+from kuntur.queue.factory import RECORD_KIND, UNMADE, Course, Factory
 from kuntur.queue.job import Cluster, Job, decode_ad, encode_ad
 from kuntur.queue.mail import Mailroom
 from kuntur.queue.outbox import SITE, Departures, LogEvents
@@ -25,6 +28,9 @@ class Queue:
         self.clusters: dict[int, Cluster] = {}
         self.counts: dict[tuple[str, str, int], list[int]] = defaultdict(lambda: [0] * STATUS_COUNT)
         """Jobs by access point, owner and universe, then by status."""
+        self.factories: dict[Cluster, Factory] = {}
+        """A cluster that has one stays in the queue even when it has no job."""
+        self.after_factory_job_left: Callable[[Cluster, float], None] = lambda cluster, now: None
         self.changes = Changes()
         self.touched: dict[Job, None] = {}
         """Jobs that have changed since their policy was last applied."""
@@ -48,7 +54,15 @@ class Queue:
             if row.size:
                 clusters[row.id] = cluster = Cluster(row.id, row.owner, row.access_point, row.ad)
                 cluster.size, cluster.varying = row.size, frozenset(row.varying.split())
+        factories = {}
+        for key, record in snapshot.records.get(RECORD_KIND, {}).items():
+            cluster = clusters[int(key)]
+            cluster.factory = factories[cluster.id] = Factory(msgspec.convert(record, Course))
+            cluster.ad.update_wire(cluster.factory.course.attributes)
         for cluster_id, proc, status, priority, is_pristine, ad in snapshot.jobs:
+            if status == UNMADE:
+                factories[cluster_id].unmade.append(ad)
+                continue
             cluster = clusters[cluster_id]
             cluster.jobs[proc] = Job(cluster, proc, status, priority, ad, is_pristine)
             cluster.counts[status] += 1
@@ -63,6 +77,22 @@ class Queue:
         counts = self.counts[cluster.access_point, cluster.owner, cluster.universe]
         for status, count in enumerate(cluster.counts):
             counts[status] += count
+        if cluster.factory:
+            self.factories[cluster] = cluster.factory
+
+    def enter(self, job: Job) -> None:
+        """A job has materialised."""
+        job.cluster.jobs[job.proc] = job
+        for counts in self._counts_of(job.cluster):
+            counts[job.status] += 1
+        self.changes.jobs.append((job.cluster.id, job.proc, job.status, job.priority, True, job.row))
+        self.touched[job] = None
+
+    def drop_factory(self, cluster: Cluster) -> None:
+        del self.factories[cluster]
+        cluster.factory = None
+        if not cluster.jobs:
+            del self.clusters[cluster.id]
 
     def find(self, cluster: int, proc: int) -> Job | None:
         return self.clusters[cluster].jobs.get(proc) if cluster in self.clusters else None
@@ -122,7 +152,9 @@ class Queue:
         self._unnoted.pop(job, None)
         self.touched.pop(job, None)
         del cluster.jobs[job.proc]
-        if not cluster.jobs:
+        if cluster.factory:
+            self.after_factory_job_left(cluster, now)
+        elif not cluster.jobs:
             del self.clusters[cluster.id]
         own = encode_ad(job.own())
         self.changes.history.append(

@@ -4,7 +4,7 @@ A job's key is (pool_id, cluster_id, proc_id), where pool 0 is this one. An owne
 in which an expression is a list of one string; a job's ad holds only what it does not share with its cluster's.
 """
 
-from kuntur.store.views import VIEWS
+from kuntur.store.views import JOBS_VIEW, VIEWS
 
 DATES = ("CompletionDate", "EnteredCurrentStatus")
 """The attributes by which the history has an index."""
@@ -53,6 +53,8 @@ STEPS = (
         "CREATE INDEX departed_by_completion ON departed ((OWN_NUMBER(CompletionDate)))",
         "CREATE INDEX departed_by_last_status ON departed ((OWN_NUMBER(EnteredCurrentStatus)))",
     ),
+    # A queued job whose status is 0 has yet to materialise.
+    ("DROP VIEW jobs", f"{JOBS_VIEW} AND j.status > 0"),
 )
 
 KEYS = {

@@ -17,10 +17,12 @@ _JOB_COLUMNS = """
     NUMBER_OF(RequestCpus) AS request_cpus, NUMBER_OF(RequestMemory) AS request_memory_mb"""
 _WITH_CLUSTER = "JOIN clusters c ON c.pool_id = j.pool_id AND c.cluster_id = j.cluster_id"
 
-VIEWS = (
-    f"""CREATE VIEW jobs AS SELECT {_JOB_COLUMNS}, j.priority, TEXT_OF(RemoteHost) AS slot,
+JOBS_VIEW = f"""CREATE VIEW jobs AS SELECT {_JOB_COLUMNS}, j.priority, TEXT_OF(RemoteHost) AS slot,
         TEXT_OF(HoldReason) AS hold_reason, j.ad, c.ad AS cluster_ad
-        FROM queued j {_WITH_CLUSTER} WHERE c.size > 0""",
+        FROM queued j {_WITH_CLUSTER} WHERE c.size > 0"""
+
+VIEWS = (
+    JOBS_VIEW,
     f"""CREATE VIEW history AS SELECT {_JOB_COLUMNS}, j.left_at, TEXT_OF(LastRemoteHost) AS slot,
         NUMBER_OF(ExitCode) AS exit_code, NUMBER_OF(ExitSignal) AS exit_signal,
         NUMBER_OF(RemoteWallClockTime) AS wall_seconds, TEXT_OF(RemoveReason) AS remove_reason, j.ad, c.ad AS cluster_ad

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from kuntur.queue.changes import Changes, ClusterRow, Snapshot
+from kuntur.queue.factory import UNMADE
 from kuntur.queue.job import Attempt
 from kuntur.queue.outbox import AnyParcel
 from kuntur.store.database import Database
@@ -99,6 +100,7 @@ class Writer:
             for c, p, status, prio, pristine, ad in changes.jobs
         }
         self._put("queued", "status, priority, is_pristine, ad", [*jobs.values()])
+        self._delete(f"queued WHERE pool_id = 0 AND status = {UNMADE} AND cluster_id", changes.never_made)
         history = [(row[0], 0, *row[1:-1], row[-1].decode()) for row in changes.history]
         self._put("departed", f"{_JOB_KEY}, owner, access_point, status, left_at, ad", history)
         procs = defaultdict(list)

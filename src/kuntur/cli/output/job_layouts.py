@@ -8,11 +8,20 @@ from kuntur.cli.output.table import Column, Layout, Renderer, Table
 OWNER_COLUMN = 2
 OWNER_WIDTH = 14
 DAG_OWNER_WIDTH = 17
+_FACTORY_COUNTS = {
+    "JobMaterializeLimit": " LIMIT",
+    "JobsPresent": "PRESNT",
+    "JobsRunning": "  RUN ",
+    "JobsIdle": "  IDLE",
+    "JobsHeld": "  HOLD",
+    "JobMaterializeNextProcId": "NEXTID",
+}
+_FACTORY_MODES: dict[object, str] = {0: "Norm", 1: "Held", 2: "Done", 3: "Gone"}
 _IS_TRANSFERRING = "TransferQueued =?= true || TransferringOutput =?= true || TransferringInput =?= true"
 
 
 def queue_layout(view: str, renderers: Mapping[str, Renderer], time_heading: str, *, names_nodes: bool) -> Layout:
-    """`view` is jobs, run, idle, hold, io or goodput."""
+    """`view` is jobs, run, idle, hold, io, goodput or factory."""
     show = {**JOB_RENDERERS, **renderers}
     owner = Column("Owner", "OWNER", -OWNER_WIDTH, show["OWNER"], "??")
     if names_nodes:
@@ -50,6 +59,12 @@ def queue_layout(view: str, renderers: Mapping[str, Renderer], time_heading: str
             Column("BytesSent", " OUTPUT"),
             Column("BytesRecvd + BytesSent", " RATE", 10, "%10.10v"),
             Column("JobUniverse", "MISC"),
+        ],
+        "factory": [
+            times[0],
+            *(Column(source, heading, 6, "%6d") for source, heading in _FACTORY_COUNTS.items()),
+            Column("JobFactoryPaused", "MODE", None, Renderer(lambda mode, _: _FACTORY_MODES.get(mode))),
+            Column("JobMaterializeDigestFile", "DIGEST"),
         ],
         "goodput": [
             *times,

@@ -16,7 +16,7 @@ from kuntur.queue.codes import SUBMITTED_ON_HOLD, USER_REQUEST
 
 ENDING_ATTRIBUTES = [
     *("ClusterId", "ProcId", "JobStatus", "ExitCode", "ExitBySignal", "ExitSignal", "JobSuccessExitCode"),
-    *("HoldReason", "RemoveReason", "NumJobStarts", "Iwd", "Err", "TransferOutputRemaps"),
+    *("HoldReason", "RemoveReason", "NumJobStarts", "Iwd", "Err", "TransferOutputRemaps", "JobMaterializeDate"),
 ]
 _SHOWN_JOBS = 10
 _SHOWN_LINES = 8
@@ -42,8 +42,10 @@ def may_be_released(config: Config, session: Session, clusters: list[int]) -> bo
 def report(session: Session, counts: dict[int, int]) -> bool:
     """Print the summary. Returns whether every job succeeded."""
     total, failures, known = sum(counts.values()), [], 0
+    is_late = False
     for job in _jobs(session, list(counts)):
         known += 1
+        is_late |= "JobMaterializeDate" in job
         if fault := _fault(job):
             failures.append((job.integer("ClusterId"), job.integer("ProcId"), fault, job))
     failures.sort(key=lambda failure: failure[:2])
@@ -52,7 +54,9 @@ def report(session: Session, counts: dict[int, int]) -> bool:
         show_stderr(job)
     for fault, count in Counter(failure[2] for failure in failures[_SHOWN_JOBS:]).most_common(_SHOWN_JOBS):
         print(harmless(f"{count} more {fault}"))
-    if known < total:
+    if known < total and (is_late or session.unmade(_selection(list(counts)))):
+        print(f"{total - known} job(s) have not materialised.")
+    elif known < total:
         print(f"{total - known} job(s) are no longer in the history, so how they ended is unknown.")
     held = sum(job.integer("JobStatus") == HELD for *_, job in failures)
     if known == total and not failures:

@@ -15,6 +15,7 @@ from kuntur.protocol.jobs import WHOLE_CLUSTER, AdPage, QueryHistory, Selection
 from kuntur.protocol.message import Caller, Refusal
 from kuntur.protocol.sharing import ExplainJob, ExplainMachine, Explanation
 from kuntur.queue import timeline
+from kuntur.queue.factory import LIMIT, MAX_IDLE, PAUSE_REASON, PAUSED
 from kuntur.queue.job import Job
 from kuntur.scheduler.why.answer import Answer, counted, span
 from kuntur.scheduler.why.idle import why_idle
@@ -27,6 +28,8 @@ _JOBS_SEARCHED = 10_000
 @handles(ExplainJob)
 async def explain_job(manager: Manager, caller: Caller, request: ExplainJob) -> Explanation:
     job = _queued(manager, request)
+    if not job and (unmade := _why_unmade(manager, request)):
+        return unmade
     ad = job.ad if job else await _from_history(manager, caller, request)
     status = job.status if job else ad.integer("JobStatus")
     id = f"{request.cluster}.{ad.integer('ProcId')}"
@@ -56,6 +59,24 @@ def _queued(manager: Manager, request: ExplainJob) -> Job | None:
     return next((job for job in jobs if job.status in (IDLE, HELD)), jobs[0] if jobs else None)
 
 
+def _why_unmade(manager: Manager, request: ExplainJob) -> Explanation | None:
+    cluster = manager.pool.queue.clusters.get(request.cluster)
+    if not (cluster and cluster.factory):
+        return None
+    ad, first = cluster.ad, cluster.size - len(cluster.factory.unmade)
+    proc = first if request.proc == WHOLE_CLUSTER else request.proc
+    if not first <= proc < cluster.size:
+        return None
+    lines = [f"It has not materialised: {first} of its cluster's {cluster.size} jobs have."]
+    if ad.integer(PAUSED):
+        lines.append(f"Its cluster is paused: {ad.string(PAUSE_REASON, f'{PAUSED} is set.')}")
+        remedy = f"Run condor_release {cluster.id}."
+    else:
+        lines.append("max_materialize or max_idle keeps it back until earlier jobs have started or ended.")
+        remedy = f"Wait, or raise {LIMIT} or {MAX_IDLE} with condor_qedit {cluster.id}."
+    return _explanation(f"Job {cluster.id}.{proc}", "not materialised", Answer("window", lines, remedy), [])
+
+
 async def _from_history(manager: Manager, caller: Caller, request: ExplainJob) -> ClassAd:
     await manager.engine.committed()
     selection = Selection(ids=[(request.cluster, request.proc)], access_point="*")
@@ -72,9 +93,6 @@ async def _why_idle(manager: Manager, job: Job) -> Answer:
     if job.attempts:
         line = f"It has been sent to {job.attempts[0].slot_name}, and starts as soon as the worker is ready."
         return Answer("sent", [line])
-    if job in manager.pool.windows:
-        line = "Its cluster's max_materialize or max_idle keeps it back until earlier jobs have started or ended."
-        return Answer("window", [line], "Wait, or leave those out of the submit file: a long queue costs little.")
     if job.cluster.universe == GRID_UNIVERSE:
         line = f"It takes no slot here, and waits for the router on {job.cluster.access_point} to send it on."
         return Answer("router", [line], "Run 'kuntur status' there, and read its log.")

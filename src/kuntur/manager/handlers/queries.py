@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from kuntur.classad.wire import WireAd
-from kuntur.job_terms import SCHEDULER_UNIVERSE, STATUS_COUNT
+from kuntur.job_terms import IDLE, SCHEDULER_UNIVERSE, STATUS_COUNT
 from kuntur.manager.callers import access_point_named, is_super_user, selector_of
 from kuntur.manager.manager import Manager, handles
 from kuntur.protocol.jobs import (
@@ -21,8 +21,10 @@ from kuntur.protocol.jobs import (
     Summary,
 )
 from kuntur.protocol.message import Caller
-from kuntur.queue.job import Cluster, Job
-from kuntur.queue.selection import Projector, Scan
+from kuntur.queue import selection
+from kuntur.queue.factory import UNMADE
+from kuntur.queue.job import Cluster, Job, encode_ad
+from kuntur.queue.selection import SLICE_BYTES, Projector, Scan
 
 _PROJECTING_COST = 15
 _WHOLE_AD_COST = 100
@@ -38,6 +40,8 @@ async def _scan(manager: Manager, caller: Caller, request: QueryJobs | Summarise
 
 @handles(QueryJobs)
 async def query_jobs(manager: Manager, caller: Caller, request: QueryJobs) -> AdPage:
+    if request.of_factories:
+        return await _factories(manager, caller, request)
     scan = await _scan(manager, caller, request)
     names = request.projection
     ads: list[WireAd] = []
@@ -45,6 +49,19 @@ async def query_jobs(manager: Manager, caller: Caller, request: QueryJobs) -> Ad
         project = Projector(cluster, names)
         ads += [project.job(job) for job in scan.affordable(jobs, project.shared_bytes)]
     return AdPage(ads[: request.limit], scan.cursor)
+
+
+async def _factories(manager: Manager, caller: Caller, request: QueryJobs) -> AdPage:
+    selector, first = await selector_of(manager, caller, request.selection), request.cursor[0] if request.cursor else 0
+    factories, size = manager.pool.factories, 0
+    ads: list[WireAd] = []
+    for cluster in sorted(factories.selected(selector, time.time()), key=lambda cluster: cluster.id):
+        if cluster.id >= first and len(ads) != request.limit:
+            if size > SLICE_BYTES:
+                return AdPage(ads, [cluster.id])
+            ads.append(selection.project(factories.ad_of(cluster), request.projection))
+            size += len(encode_ad(ads[-1]))
+    return AdPage(ads)
 
 
 @handles(SummariseJobs)
@@ -92,13 +109,25 @@ async def describe_queue(manager: Manager, caller: Caller, request: DescribeQueu
     return QueueFacts(at.name, at.files_at, caller.user, is_super_user(caller, at), *counts)
 
 
+def _counts_with_unmade(manager: Manager, cluster: Cluster) -> list[int]:
+    if not (cluster.factory and cluster.factory.unmade):
+        return cluster.counts
+    counts = cluster.counts[:]
+    counts[UNMADE] = len(cluster.factory.unmade)
+    # Between one job's end and the making of the next, the cluster must not look stuck.
+    if not counts[IDLE] and manager.pool.factories.may_make_more_now(cluster):
+        counts[UNMADE] -= 1
+        counts[IDLE] += 1
+    return counts
+
+
 @handles(AwaitJobs)
 async def await_jobs(manager: Manager, caller: Caller, request: AwaitJobs) -> Counts:
     awaited = manager.pool.queue.clusters.keys() & request.clusters
 
     def count() -> list[int]:
         clusters = manager.pool.queue.clusters
-        rows = [clusters[id].counts for id in awaited if id in clusters]
+        rows = [_counts_with_unmade(manager, clusters[id]) for id in awaited if id in clusters]
         return [sum(row[status] for row in rows) for status in range(STATUS_COUNT)]
 
     deadline = time.monotonic() + min(_LONGEST_WAIT, request.seconds)

@@ -13,7 +13,7 @@ from kuntur.protocol.jobs import WHOLE_CLUSTER, Acted, ActOnJobs, EditJobs, Sele
 from kuntur.protocol.message import Caller
 from kuntur.queue import codes
 from kuntur.queue.attributes import check_names, check_values
-from kuntur.queue.job import Job, encode_ad
+from kuntur.queue.job import Cluster, Job, encode_ad
 from kuntur.queue.selection import ACTING_COST, Scan
 
 _LONGEST_REASON = 1000
@@ -25,19 +25,35 @@ async def _each_job(
     caller: Caller,
     selection: Selection,
     act: Callable[[Job, float], Fate],
+    steer_factory: Callable[[Cluster, float], Fate] | None,
+    *,
+    has_factories_last: bool = False,
     trusts_all: bool = False,
     added_bytes: int = 0,
 ) -> Acted:
+    """Factories come first, so that no job that they make meanwhile is missed, unless such jobs are to be spared."""
+
+    def may_act(cluster: Cluster) -> bool:
+        is_open = trusts_all and manager.pool.access_points[cluster.access_point].rules.all_users_trusted
+        return is_open or has_charge_of(manager, caller, cluster)
+
+    def each_factory() -> Counter[str]:
+        if steer_factory is None:
+            return Counter()
+        now = time.time()
+        clusters = manager.pool.factories.selected(selector, now)
+        return Counter(steer_factory(cluster, now) if may_act(cluster) else "denied" for cluster in clusters)
+
     selector, cursor = await selector_of(manager, caller, selection), None
     manager.check_store()
     tally: Counter[str] = Counter()
     named = {(cluster, proc): "not_found" for cluster, proc in selection.ids if proc != WHOLE_CLUSTER}
+    of_factories = Counter[str]() if has_factories_last else each_factory()
     while True:
         now, pool = time.time(), manager.pool
         scan = Scan(pool.queue, selector, cursor, now)
         for cluster, jobs in scan.runs(ACTING_COST):
-            is_open = trusts_all and pool.access_points[cluster.access_point].rules.all_users_trusted
-            is_allowed = is_open or has_charge_of(manager, caller, cluster)
+            is_allowed = may_act(cluster)
             for job, status in zip(scan.affordable(jobs, added_bytes), [job.status for job in jobs], strict=False):
                 # Acting on one job of a parallel cluster has acted on the rest.
                 is_untouched = job.status == status and job.proc in cluster.jobs
@@ -45,9 +61,12 @@ async def _each_job(
                 tally[fate] += 1
                 if (cluster.id, job.proc) in named:
                     named[cluster.id, job.proc] = fate
+        if scan.cursor is None and has_factories_last:
+            of_factories = each_factory()
         await manager.breathe()
         if (cursor := scan.cursor) is None:
-            return Acted(**tally, failures=[(*id, fate) for id, fate in named.items() if fate != "done"])
+            counts = {fate: of_factories[fate] for fate in ("done", "denied")} | tally
+            return Acted(**counts, failures=[(*id, fate) for id, fate in named.items() if fate != "done"])
 
 
 @handles(ActOnJobs)
@@ -73,7 +92,21 @@ async def act_on_jobs(manager: Manager, caller: Caller, request: ActOnJobs) -> A
             case "suspend" | "continue":
                 return actions.pause(job, request.action == "suspend")
 
-    tally = await _each_job(manager, caller, request.selection, act, trusts_all=True)
+    def steer_factory(cluster: Cluster, now: float) -> Fate:
+        factories = manager.pool.factories
+        match request.action:
+            case "hold":
+                return factories.pause(cluster, reason("condor_hold"), now)
+            case "release":
+                return factories.resume(cluster, reason("condor_release"), now)
+            case "remove" | "force_remove":
+                return factories.remove(cluster, now)
+        return "wrong_status"
+
+    is_release = request.action == "release"
+    tally = await _each_job(
+        manager, caller, request.selection, act, steer_factory, has_factories_last=is_release, trusts_all=True
+    )
     await manager.post.written(manager.post.owed_to(caller.user), _LOG_PATIENCE)
     return tally
 
@@ -99,7 +132,14 @@ async def edit_jobs(manager: Manager, caller: Caller, request: EditJobs) -> Acte
     def edit(job: Job, now: float) -> Fate:
         return manager.pool.actions.edit(job, judged(job, now), caller.name, now)
 
+    def judge_factory(cluster: Cluster, now: float) -> Fate:
+        return judge(manager.pool.factories.next_job(cluster), now)
+
+    def edit_factory(cluster: Cluster, now: float) -> Fate:
+        judge_factory(cluster, now)
+        return manager.pool.factories.edit(cluster, request.attributes)
+
     # All are judged first, so that a refused edit changes no job.
     each_job = partial(_each_job, manager, caller, request.selection, added_bytes=len(encode_ad(request.attributes)))
-    tally = await each_job(judge)
-    return tally if request.dry_run else await each_job(edit)
+    tally = await each_job(judge, judge_factory if request.attributes else None)
+    return tally if request.dry_run else await each_job(edit, edit_factory if request.attributes else None)

@@ -97,8 +97,8 @@ def _summon_routers(manager: Manager, clusters: list[int]) -> None:
 
 def _hopeless(manager: Manager, clusters: list[int]) -> list[str]:
     pool = manager.pool
-    firsts = [pool.queue.clusters[cluster].jobs[0] for cluster in clusters[-10:]]
-    waiting = [job for job in firsts if job.status == IDLE and job.cluster.takes_slots]
+    firsts = [pool.queue.find(cluster, 0) for cluster in clusters[-10:]]
+    waiting = [job for job in firsts if job and job.status == IDLE and job.cluster.takes_slots]
     return [warning for job in waiting if (warning := pool.scheduler.could_ever_run(job, time.time()))]
 
 
