@@ -138,7 +138,9 @@ def site():
 
 
 def test_the_config_of_the_manual_has_no_findings(site):
-    assert site.ce.run("kuntur", "check", user="root", check=False).stdout == "No findings.\n"
+    """But for the line that the test adds, which maps someone to root."""
+    finding, count = site.ce.run("kuntur", "check", user="root", check=False).stdout.splitlines()
+    assert "mapfiles.d/root, line 1: 'root' cannot be" in finding and count == "1 finding."
 
 
 def test_a_tokens_subject_runs_as_its_account_and_is_recorded_whatever_the_job_claims(site):
@@ -188,6 +190,7 @@ def test_a_certificate_must_be_mapped_and_from_a_trusted_authority(site):
     assert "gives '/CN=Nobody' an account" in site.submit(site.certificate("CN=Nobody"))
     assert "No SSL line" in site.submit(site.certificate("O=Example/CN=Grace Hopper"))
     assert "SEC_READ_AUTHENTICATION" in site.ask("NOTHING=1", "condor_ce_q")
+    assert "BEARER_TOKEN_FILE names gone, which cannot be read" in site.ask("BEARER_TOKEN_FILE=gone", "condor_ce_q")
     assert "ERROR" in site.ask(site.certificate("CN=Grace Hopper,O=Example", Authority("Example CA")), "condor_ce_q")
 
 

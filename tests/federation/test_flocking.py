@@ -1,8 +1,10 @@
 """Real pools in network namespaces, whose jobs flock to each other."""
 
 import os
+import re
 import signal
 import time
+from pathlib import Path
 
 import pytest
 from harness.namespaces import Network
@@ -149,6 +151,31 @@ def test_why_covers_every_pool(network):
     assert f"In the pool {closed.address}" in said
     assert "FlockedFrom" in why(home, job, "START").partition(f"In the pool {picky.address}")[2]
     assert home.queued(job, "JobStatus") == [IDLE]
+
+
+def test_a_job_that_must_ask_to_flock_is_told_how(network):
+    home, host = flock(network, "", home_config="START = False\nFLOCK_BY_DEFAULT = false\nFLOCK_REQUIREMENTS = Roams\n")
+    job = home.submit(f"executable = /bin/true\n{TRAVELS}queue\n")
+    why(home, job, "FLOCK_REQUIREMENTS is Roams. For the job, Roams is undefined.")
+    home.run("condor_qedit", job, "Roams", "true")
+    why(home, job, f'it needs +FlockTo = "{host.address}"')
+    home.run("condor_qedit", job, "FlockTo", f'"{host.address}:{host.port}"')
+    assert home.finished(job, "ExitCode") == ["0"]
+
+
+def test_the_manuals_lines_for_a_host_favour_its_own_users_and_shut_none_of_them_out(network):
+    page = (Path(__file__).parents[2] / "docs/flocking.md").read_text()
+    lines = "".join(re.findall(r"(?m)^    ([A-Z_]+ = .*\n)", page.partition("## Being a host")[2]))
+    # The home is the network's first machine.
+    home, host = flock(network, lines.replace("ap.physics.example.org", "192.0.2.1"))
+    assert host.run("kuntur", "check", user="root", check=False).stdout == "No findings.\n"
+    guest = waiter(home, "request_cpus = 4")
+    home.reaches(guest, RUNNING)
+    host.reaches(waiter(host), RUNNING)
+    home.reaches(guest, IDLE)
+    said = home.out("condor_userprio", "-pool", host.address, "-allusers", "-af", "Name", "PriorityFactor")
+    factors = {name: float(factor) for name, factor in map(str.split, said.splitlines())}
+    assert (factors[f"{USER_A}@example.org"], factors[GUEST]) == (1000, 1e7)
 
 
 def test_a_token_vouches_for_one_domain_and_a_host_may_let_its_own_users_in_as_themselves(network):

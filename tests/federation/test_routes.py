@@ -39,6 +39,12 @@ def check(tmp_path, text):
         (route(f"{SLURM}  JobShouldBeSandboxed = true"), 4, "has no effect"),
         (route(f"{SLURM}  if true\n  MaxJobs = 1\n  endif"), 5, "inside an if"),
         (route('  GridResource = "arc far.example.org"'), 3, "the grid type 'arc'"),
+        (route(f"{SLURM}  MaxIdelJobs = 2"), 4, "Did you mean MaxIdleJobs?"),
+        (route(f"{SLURM}  MaxJobs = 2 # Few"), 4, "A comment needs a line of its own"),
+        (route(f"{SLURM}  SET BatchQueue short"), 4, 'Write "short"'),
+        (route(f'{SLURM}  SET batch_queue "short"'), 4, "Did you mean BatchQueue?"),
+        (route(f'{SLURM}  batch_queue = "short"'), 4, 'Write: SET BatchQueue "short"'),
+        (route(f'{SLURM}  DEFAULT BatchRuntime "1:00:00"'), 4, "Give seconds"),
         (route("  UNIVERSE local"), 3, "Use grid or vanilla"),
         (route("  MaxJobs = 1"), 2, "nothing says where jobs go"),
         (route("[ Name = 1; ]"), 2, "the form before HTCondor 9"),
@@ -60,6 +66,12 @@ def test_a_route_means_the_same_however_its_file_was_saved(tmp_path):
     far = Table(Config.from_text(text)).routes["Far"]
     assert far.most_jobs == 8
     assert is_true(parse(far.requirements).evaluate(ClassAd({"Name": "target.é"})))
+
+
+def test_a_macro_or_an_attribute_that_is_read_is_no_slip(tmp_path):
+    text = route(f'{SLURM}batch_queue = short\nSET account "lab"\nSET BatchProject account\nSET BatchQueue MY.wish')
+    text += "JOB_ROUTER_POST_ROUTE_TRANSFORM_NAMES = Last\n"
+    assert check(tmp_path, text + 'JOB_ROUTER_TRANSFORM_Last = DEFAULT BatchQueue "$(batch_queue)"') == "No findings.\n"
 
 
 def test_transforms_apply_in_order_share_macros_and_a_job_cannot_choose_its_resource():
@@ -94,6 +106,11 @@ def test_a_map_file_means_the_same_however_it_was_saved(tmp_path, saved):
         ('SCITOKENS "^https://a,.*" ada', "between slashes"),
         ("SSL /(/ ada", "not a regular expression"),
         ("KERBEROS /.*/ ada", "authenticates nobody by KERBEROS"),
+        ("SCITOKENS https://a.example.org ada lovelace", "'lovelace' is left over"),
+        ("SCITOKENS https://a.example.org ada # Hers", "has no comma"),
+        ('SSL "CN=Ada,O=Example" ada', "-nameopt compat"),
+        ("IDTOKENS ada@far root", "admits nobody"),
+        ("@include people.d", "There is no "),
     ],
 )
 def test_check_finds_a_mistake_in_the_map_file(tmp_path, line, words):

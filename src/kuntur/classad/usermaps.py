@@ -61,20 +61,29 @@ def _unescaped(text: str, mark: str) -> str:
     return re.sub(rf"\\([\\{mark}])", r"\1", text)
 
 
-def _add_line(rules: dict[tuple[str, str], list[_Names | _Pattern]], name: str, line: str, prefixes: bool) -> None:
+class MapLine:
+    """`name` is empty if the line has a pattern. `rest` follows the result, and is not read."""
+
+    def __init__(self, method: str, name: str, result: str, rest: str) -> None:
+        self.method, self.name, self.result, self.rest = method, name, result, rest
+
+
+def _add_line(rules: dict[tuple[str, str], list[_Names | _Pattern]], name: str, line: str, prefixes: bool) -> MapLine:
     fields = _LINE.match(line)
     if not fields:
         raise ParseError("Write three fields: *, a name or /pattern/, and the result.")
     method, pattern, flags, quoted_key, key, quoted_result, result = fields.groups()
     result = result or _unescaped(quoted_result, '"')
     run = rules.setdefault((name.lower(), method.lower()), [])
+    entry = MapLine(method, key or _unescaped(quoted_key or "", '"'), result, line[fields.end() :].strip())
     if pattern is not None:
         run.append(_Pattern(_unescaped(pattern, "/"), flags, result))
-        return
+        return entry
     names = run[-1] if run else None
     if not isinstance(names, _Names):
         run.append(names := _Names(prefixes))
-    names.results.setdefault(key or _unescaped(quoted_key, '"'), result)
+    names.results.setdefault(entry.name, result)
+    return entry
 
 
 def set_user_maps(texts: Mapping[str, str], prefix_maps: Collection[str] = ()) -> None:
@@ -102,9 +111,9 @@ class NameMap:
     def __init__(self) -> None:
         self._rules: dict[tuple[str, str], list[_Names | _Pattern]] = {}
 
-    def add(self, line: str) -> None:
+    def add(self, line: str) -> MapLine:
         """Raises ParseError."""
-        _add_line(self._rules, "", line, prefixes=False)
+        return _add_line(self._rules, "", line, prefixes=False)
 
     def look_up(self, method: str, name: str) -> str | None:
         state = State()

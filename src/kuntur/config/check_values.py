@@ -59,6 +59,9 @@ def _at(definition: Definition, problem: str, remedy: str) -> Finding:
 
 def _comment_findings(definition: Definition, is_evaluated: bool) -> Iterator[Finding]:
     text, name = definition.written, definition.name
+    # The lines of a route are judged one by one, with their own numbers.
+    if "\n" in text and name.upper().startswith(("JOB_ROUTER_ROUTE_", "JOB_ROUTER_TRANSFORM_")):
+        return
     # Amid a word of a plain string, as in a URL, a # is meant.
     if not has_comment(text) or not (is_evaluated or re.search(r"(^|\s)#", without_strings(text))):
         return

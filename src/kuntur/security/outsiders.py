@@ -98,11 +98,9 @@ class Outsiders:
 
 def entry_findings(config: Config) -> list[Finding]:
     try:
-        unused = Outsiders(config).map.unused
+        return Outsiders(config).map.doubts
     except InputError as error:
         return [error.finding]
-    remedy = "Use SCITOKENS, SSL or IDTOKENS, or remove the line."
-    return [Finding(path, line, f"Kuntur authenticates nobody by {word[:40]}.", remedy) for path, line, word in unused]
 
 
 def _token_proof(subject: str, issuer: str, id: str, scope: str, groups: object = None) -> tuple[tuple[str, str], ...]:

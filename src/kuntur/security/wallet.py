@@ -64,7 +64,11 @@ def parse_tokens(text: str, path: str) -> tuple[list[Held], list[Finding]]:
 def bearer_token(config: Config) -> str:
     """A user's token from another issuer, if one is named."""
     path = config.path("SCITOKENS_FILE") or os.environ.get("BEARER_TOKEN_FILE")
-    token = (read_text(path, _MAX_FILE_BYTES) if path else os.environ.get("BEARER_TOKEN", "")).strip()
+    try:
+        token = (read_text(path, _MAX_FILE_BYTES) if path else os.environ.get("BEARER_TOKEN", "")).strip()
+    except OSError as error:
+        name = "SCITOKENS_FILE" if config.path("SCITOKENS_FILE") else "BEARER_TOKEN_FILE"
+        raise KunturError(f"{name} names {path}, which cannot be read: {error.strerror}. Put a token there.") from None
     if token and not re.fullmatch(r"[\w-]+\.[\w-]+\.[\w-]+", token, re.ASCII):
         raise KunturError(f"{path or 'BEARER_TOKEN'} does not hold one whole token. Get a new one from its issuer.")
     return token

@@ -8,6 +8,7 @@ from kuntur.classad import ClassAd, is_true, parse
 from kuntur.daemon import Daemon
 from kuntur.federation.flock.bridge import Bridge
 from kuntur.federation.flock.hosts import hosts_of
+from kuntur.federation.job_values import values_read
 from kuntur.job_terms import VANILLA_UNIVERSE
 from kuntur.protocol import away, work
 from kuntur.protocol.link import Link
@@ -61,9 +62,10 @@ class Flocking:
 
 
 async def _visit(bridge: Bridge, ad: ClassAd, question: away.AskProspects) -> away.Visit:
-    outlet = bridge.host.outlet
-    if not is_true(parse(outlet.constraint).evaluate(ad, None, time.time())):
-        lines = ["It is not offered there, because of FLOCK_REQUIREMENTS or FLOCK_BY_DEFAULT."]
+    outlet, now = bridge.host.outlet, time.time()
+    if broken := [rule for rule in bridge.host.rules if not is_true(parse(rule[0]).evaluate(ad, None, now))]:
+        clause, reason = broken[0]
+        lines = [f"It is not offered there, as {reason} {values_read(ad, clause, now)}".strip()]
     else:
         try:
             lines = await asyncio.wait_for(bridge.ask_host(question), _ANSWER_SECONDS)

@@ -9,7 +9,7 @@ from kuntur.config import Config
 from kuntur.daemon.imports import import_aiohttp
 from kuntur.errors import KunturError
 from kuntur.job_terms import VANILLA_UNIVERSE
-from kuntur.protocol.addresses import Address, parse_address
+from kuntur.protocol.addresses import Address, parse_address, show_address
 from kuntur.protocol.away import Outlet
 from kuntur.security.wallet import Held, find_tokens, token_folders
 
@@ -20,6 +20,8 @@ from kuntur.daemon.dialer import Dialer  # noqa: E402
 class Host(NamedTuple):
     address: Address
     outlet: Outlet
+    rules: tuple[tuple[str, str], ...]
+    """The clauses of the outlet's constraint, each with how to say that it keeps a job at home."""
 
 
 def hosts_of(config: Config) -> dict[str, Host]:
@@ -33,15 +35,21 @@ def hosts_of(config: Config) -> dict[str, Host]:
         except KunturError as error:
             raise config.mistake("FLOCK_TO", f"In FLOCK_TO, {error}", "Write cm.example.org:9618.") from None
         step = 1 if place < first else 2 + (place - first) // increment
-        hosts[name] = Host(address, Outlet(name, _constraint(config, name), step * patience))
+        rules = _rules(config, name, address)
+        constraint = " && ".join([f"JobUniverse == {VANILLA_UNIVERSE}", *(f"({clause})" for clause, _ in rules)])
+        hosts[name] = Host(address, Outlet(name, constraint, step * patience), rules)
     return hosts
 
 
-def _constraint(config: Config, name: str) -> str:
-    clauses = [f"JobUniverse == {VANILLA_UNIVERSE}", f"({config.expression('FLOCK_REQUIREMENTS') or 'true'})"]
+def _rules(config: Config, name: str, address: Address) -> tuple[tuple[str, str], ...]:
+    wanted = str(config.expression("FLOCK_REQUIREMENTS") or "true")
+    rules = [(wanted, f"FLOCK_REQUIREMENTS is {wanted}.")]
     if not config.boolean("FLOCK_BY_DEFAULT"):
-        clauses.append(f"stringListIMember({unparse(name)}, FlockTo)")
-    return " && ".join(clauses)
+        # The usual port may be written or left out.
+        names = {name, show_address(address), *[address[0]] * (address[1] == config.integer("COLLECTOR_PORT"))}
+        clause = " || ".join(f"stringListIMember({unparse(each)}, FlockTo)" for each in sorted(names))
+        rules.append((clause, f'FLOCK_BY_DEFAULT is false, so it needs +FlockTo = "{name}".'))
+    return tuple(rules)
 
 
 class HostDialer(Dialer):

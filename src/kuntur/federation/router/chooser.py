@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from kuntur.classad import ClassAd, quote
+from kuntur.classad import ClassAd, is_true, parse, quote
 from kuntur.errors import KunturError
 from kuntur.federation.batch.htcondor import GATE
+from kuntur.federation.job_values import values_read
 from kuntur.federation.router.errand import GRID, Errand
 from kuntur.federation.router.routes import Route, Table
 from kuntur.federation.router.sites import Site, site_of
@@ -19,7 +20,7 @@ from kuntur.protocol.work import decode_shared
 
 TRAIL = "KunturRoutedThrough"
 """The routers that a job's originals have passed. None takes it again."""
-GRID_OUTLET = "the grid universe"
+GRID_OUTLET = "The grid universe"
 _FRESH_PERIODS = 3
 
 JobId = tuple[int, int]
@@ -119,6 +120,13 @@ class Chooser:
             obstacle = site if isinstance(site, str) else self._obstacle_at(site, route, load, now)
             found[route or GRID_OUTLET] = self._fullness(route, load, now) or obstacle
         return found
+
+    def mismatch(self, offer: Offer, route: Route, now: float) -> str:
+        """Why a job does not meet the constraint of a route's outlet."""
+        job = ClassAd.from_wire(offer.own, cluster_ad(offer.shared))
+        if not is_true(parse(route.requirements).evaluate(job, now=now)):
+            return f"It takes only jobs with {route.requirements}. {values_read(job, route.requirements, now)}".strip()
+        return "It takes only vanilla jobs that are not interactive, and have not come this way before."
 
     def plan(self, job: ClassAd, owner: str, route: str, now: float) -> tuple[ClassAd, Site]:
         """The ad of the job's copy, and where it goes. Raises KunturError."""

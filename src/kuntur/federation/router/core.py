@@ -98,8 +98,7 @@ class Router:
         if GRID_OUTLET not in obstacles:
             for name, route in self._chooser.table.routes.items():
                 if name not in obstacles:
-                    reason = f"It takes only vanilla jobs that have not come this way before, with {route.requirements}"
-                    visits.append(away.Visit(name, [reason]))
+                    visits.append(away.Visit(name, [self._chooser.mismatch(question.job, route, now)]))
         return away.Prospects(visits)
 
     def settle(self, now: float) -> list[Effect]:

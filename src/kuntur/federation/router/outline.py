@@ -11,7 +11,8 @@ from kuntur.config.text import read_text
 from kuntur.errors import InputError
 
 _ASSIGNMENT = re.compile(r"([\w.]+)\s*=(?![=?!])\s*(.*)")
-_WITH_VALUE = ("set", "default", "evalset", "evalmacro")
+_SETTERS = ("set", "default", "evalset")
+_WITH_VALUE = (*_SETTERS, "evalmacro")
 _TESTS = ("requirements", "universe")
 _OTHER_VERBS = ("copy", "rename", "delete", "name", "transform", "use", "error", "warning", "elif", "else")
 _VERBS = "SET, DEFAULT, EVALSET, EVALMACRO, COPY, RENAME, DELETE, REQUIREMENTS or UNIVERSE"
@@ -27,6 +28,9 @@ class Outline:
         self.settings: dict[str, tuple[str, int]] = {}
         """The unexpanded text and the line of each macro and test outside any `if`, by its name in lower case."""
         self.is_only_in_if: dict[str, int] = {}
+        self.macros: list[tuple[str, str, int]] = []
+        self.attributes: list[tuple[str, str, int]] = []
+        """The name, the unexpanded text and the line of each macro, and of each attribute that is set."""
         self._config = config
         if self.body.lstrip().startswith("["):
             raise self.mistake(self.line, "it is a ClassAd, the form before HTCondor 9", f"Write lines of {_VERBS}.")
@@ -35,12 +39,15 @@ class Outline:
             verb, rest = [*line.split(None, 1), ""][:2]
             if assignment := _ASSIGNMENT.fullmatch(line):
                 self._note(assignment[1], assignment[2], number, depth)
+                self.macros.append((assignment[1], assignment[2], number))
             elif verb.lower() in ("if", "endif"):
                 depth += 1 if verb.lower() == "if" else -1
             else:
                 self._check(verb, rest, number)
                 if verb.lower() in _TESTS:
                     self._note(verb, rest, number, depth)
+                elif verb.lower() in _SETTERS and len(operands := rest.split(None, 1)) == 2:
+                    self.attributes.append((operands[0], operands[1], number))
         if depth:
             raise self.mistake(self.line, "its if and endif lines do not pair up", "Close each if with endif.")
 

@@ -10,6 +10,7 @@ from kuntur.classad import ClassAd, Expr, ParseError, parse
 from kuntur.config import Config
 from kuntur.config.values import as_boolean
 from kuntur.errors import Finding, InputError
+from kuntur.federation.router.doubts import doubts
 from kuntur.federation.router.outline import Outline
 from kuntur.queue.transform import Transform
 from kuntur.submit.grid_resource import REMEDY, BadResource, parse_resource
@@ -123,6 +124,9 @@ class Table:
             raise outline.mistake(outline.is_only_in_if[key], problem, "Move it out.")
         for key in outline.settings.keys() & _WITHOUT_EFFECT.keys():
             self.advice.append(Finding(outline.file, outline.line_of(key), _WITHOUT_EFFECT[key], "Remove it."))
+        shared = (self.config.words(f"JOB_ROUTER_{when}_ROUTE_TRANSFORM_NAMES") for when in ("PRE", "POST"))
+        around = [self.config.raw(f"JOB_ROUTER_TRANSFORM_{name}") or "" for names in shared for name in names]
+        self.advice += doubts(outline, "\n".join([outline.body, *around]))
 
 
 def route_findings(config: Config) -> list[Finding]:

@@ -45,7 +45,7 @@ def _grid(job: Job) -> None:
     _demand(job, "grid_resource")
     kind = grid_type(job)
     if kind not in _GRID_TYPES:
-        raise job.bad_value("grid_resource", "names no known system.", f"Start with one of: {', '.join(_GRID_TYPES)}.")
+        raise job.bad_value("grid_resource", "names no known system.", REMEDY)
     try:
         parse_resource(job.text("grid_resource") or "")
     except BadResource as error:
