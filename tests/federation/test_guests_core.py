@@ -74,6 +74,38 @@ def test_an_edited_job_is_not_taken_for_its_old_offer():
     assert pool.starts() == []
 
 
+def test_a_concurrency_limit_counts_the_jobs_that_are_away_with_those_at_home():
+    pool = VirtualPool("SOLVER_LIMIT = 2")
+    open_outpost(pool)
+    cluster, free = pool.submit(5, ConcurrencyLimits="solver"), pool.submit()
+    assert sorted(offers(pool.settle())) == [(cluster, 0), (cluster, 1), (free, 0)]
+    take(pool, free)
+    pool.settle()
+    pool.join(cpus=1)
+    assert offers(pool.settle()) == []
+    take(pool, cluster, 1)
+    (away,) = pool.starts(5)
+    pool.restart()
+    pool.join(cpus=8, attempts=[id for id, run in pool.core.dispatch.runs.items() if run.match])
+    open_outpost(pool, attempts=[id for id, run in pool.core.dispatch.runs.items() if not run.match])
+    assert pool.settle(5) == []
+    pool.core.reports.ended(OUTPOST, away.attempt.id, Outcome("exited", pool.now, exit_code=0), pool.now)
+    assert [(start.worker, start.attempt.proc) for start in pool.starts()] == [("w", 2)]
+
+
+def test_a_job_whose_limit_ran_out_while_it_was_on_offer_is_retracted_until_there_is_room():
+    pool = VirtualPool("SOLVER_LIMIT = 1")
+    open_outpost(pool)
+    first, second = (pool.submit(ConcurrencyLimits="solver", RequestMemory=size) for size in (1, 2))
+    assert len(offers(pool.settle())) == 2
+    take(pool, first)
+    (away,) = pool.starts()
+    take(pool, second)
+    assert pool.settle(5) == [RetractOrder(OUTPOST, second, 0)]
+    pool.core.reports.ended(OUTPOST, away.attempt.id, Outcome("exited", pool.now, exit_code=0), pool.now)
+    assert offers(pool.settle(2)) == [(second, 0)]
+
+
 def test_an_attempt_with_no_lease_counts_until_its_outpost_says_otherwise():
     pool = VirtualPool()
     open_outpost(pool)

@@ -15,6 +15,7 @@ from kuntur.protocol import away
 from kuntur.protocol.message import Message, Refusal
 from kuntur.queue.attributes import is_name, sound
 from kuntur.queue.job import Away, Job
+from kuntur.scheduler.limits import draws_of
 from kuntur.slots.claim import Claim
 
 if TYPE_CHECKING:
@@ -56,14 +57,17 @@ async def prospects_elsewhere(manager: "Manager", job: Job) -> list[str]:
     """What each outpost of the job's access point says of it."""
     if not job.cluster.may_travel:
         return []
-    holders = {attempt.worker for attempt in job.attempts}
+    holders, draws = {attempt.worker for attempt in job.attempts}, draws_of(job.ad, time.time())
     names = [
         name
         for name, worker in manager.pool.dispatch.workers.items()
         if worker.is_outpost and worker.access_point == job.cluster.access_point and (name in holders or not holders)
     ]
     answers = await asyncio.gather(*(_ask(manager, name, job) for name in sorted(names)))
-    return [line for lines in answers for line in lines]
+    lines = [line for lines in answers for line in lines]
+    if lines and not holders and (limit := manager.pool.scheduler.state.limits.exhausted(draws)):
+        return [f"It is sent nowhere else while the concurrency limit {limit} has too little left."]
+    return lines
 
 
 async def _ask(manager: "Manager", name: str, job: Job) -> list[str]:

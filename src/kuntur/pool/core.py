@@ -193,6 +193,8 @@ class Pool:
         ticks: float,
     ) -> None:
         """An outpost takes a job that is on offer to it."""
+        if self.outposts.keep_back(job, now):
+            return
         self._withdraw(job, outpost)
         run = self.dispatch.start(job, self.dispatch.workers[outpost], None, now, ticks, away)
         run.attempt.slot_name, run.attempt.claim = place, given

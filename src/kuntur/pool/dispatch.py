@@ -14,6 +14,7 @@ from kuntur.queue import runs
 from kuntur.queue.job import Attempt, Away, Job
 from kuntur.queue.state import Queue
 from kuntur.scheduler import Match, Scheduler
+from kuntur.scheduler.limits import Draws, draws_of
 from kuntur.slots.outcome import StopMode, is_harsher
 
 
@@ -33,6 +34,8 @@ class Run:
     attempt: Attempt
     job: Job
     match: Match | None
+    draws: Draws = ()
+    """On the concurrency limits, by a run in another system. A match has its own."""
 
 
 class Dispatch:
@@ -83,7 +86,10 @@ class Dispatch:
         job.cluster.attempts[attempt.id] = attempt
         if attempt.outcome is None:
             self.leases.grant((attempt.worker, attempt.instance), attempt.id, attempt.lease or math.inf, ticks)
-            if run.match is None and attempt.away is None:
+            if attempt.away:
+                run.draws = draws_of(job.ad, attempt.ordered_at)
+                self._scheduler.state.limits.draw(run.draws, 1)
+            elif run.match is None:
                 self.local.count(job, 1)
 
     def store(self, attempt: Attempt) -> None:
@@ -121,6 +127,9 @@ class Dispatch:
             self._scheduler.ended(run.match, now, declined)
         elif attempt.away is None:
             self.local.count(run.job, -1)
+        elif run.draws:
+            self._scheduler.state.limits.draw(run.draws, -1)
+            self._scheduler.look_again()
 
     def drop(self, run: Run) -> None:
         del self.runs[run.attempt.id], run.job.cluster.attempts[run.attempt.id]

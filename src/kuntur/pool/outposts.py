@@ -17,6 +17,7 @@ from kuntur.job_terms import IDLE
 from kuntur.pool.orders import OfferOrder, Order, RetractOrder
 from kuntur.queue.job import Cluster, Job
 from kuntur.queue.state import Queue
+from kuntur.scheduler.limits import Draws, Limits, draws_of
 from kuntur.scheduler.vocabulary import fingerprint
 
 OFFERS_A_KIND = 32
@@ -26,7 +27,11 @@ MOST_OFFERED_BYTES = 2**27
 _JOBS_A_SLICE = 2000
 _LOOKS_A_SLICE = 100
 _CLOCK_SECONDS = 10.0
-_TELLING = ("Requirements", "RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs", "JobPrio", "AccountingGroup")
+_LIMIT_SECONDS = 1.0
+_TELLING = (
+    *("Requirements", "RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs"),
+    *("JobPrio", "AccountingGroup", "ConcurrencyLimits"),
+)
 
 
 class Outlet(NamedTuple):
@@ -41,6 +46,7 @@ class _Kind:
     owner: str
     outlets: list[str]
     due: float
+    draws: Draws
     line: deque[Job] = field(default_factory=deque)
     """Those not on offer, and some that have left."""
     size: int = 0
@@ -48,7 +54,7 @@ class _Kind:
 
 
 class Outpost:
-    def __init__(self, name: str, access_point: str, outlets: list[Outlet], queue: Queue) -> None:
+    def __init__(self, name: str, access_point: str, outlets: list[Outlet], queue: Queue, limits: Limits) -> None:
         self.name = name
         self.access_point = access_point
         self.outlets = outlets
@@ -56,6 +62,7 @@ class Outpost:
         """The serial and the size of each."""
         self.next_wake = math.inf
         self._queue = queue
+        self._limits = limits
         self._unsorted: deque[Iterator[Job]] = deque()
         self._undecided: dict[Job, None] = {}
         """No outlet wants these now, but that turns on the time."""
@@ -103,7 +110,12 @@ class Outpost:
             if kind.due > now:
                 self.next_wake = min(self.next_wake, kind.due)
             else:
-                self._offer(kind, orders)
+                self._offer(kind, orders, now)
+
+    def note_draws(self, job: Job, draws: Draws) -> None:
+        """An expression for them may have changed its value since the job's kind was made."""
+        if kind := self._members.get(job):
+            kind.draws = draws
 
     def wanting(self, job: Job, now: float) -> list[Outlet]:
         ad = job.ad
@@ -148,7 +160,8 @@ class Outpost:
         wanted_by = [outlet.name for outlet in outlets]
         key = cluster.owner, *wanted_by, *names, fingerprint(ad, names)
         if key not in self._kinds:
-            self._kinds[key] = _Kind(key, cluster.owner, wanted_by, now + min(outlet.patience for outlet in outlets))
+            due = now + min(outlet.patience for outlet in outlets)
+            self._kinds[key] = _Kind(key, cluster.owner, wanted_by, due, draws_of(ad, now))
         return self._kinds[key], is_general and cluster.varying.isdisjoint(names)
 
     def _join(self, kind: _Kind, job: Job) -> None:
@@ -157,10 +170,13 @@ class Outpost:
         kind.size += 1
         self._hungry[kind] = None
 
-    def _offer(self, kind: _Kind, orders: list[Order]) -> None:
+    def _offer(self, kind: _Kind, orders: list[Order], now: float) -> None:
         while kind.line and kind.offered < OFFERS_A_KIND:
             is_full = len(self.offers) >= MOST_OFFERS or self._offered_bytes >= MOST_OFFERED_BYTES
             if is_full or self._of_owner[kind.owner] >= OFFERS_AN_OWNER:
+                return
+            if self._limits.exhausted(tuple((name, amount * (kind.offered + 1)) for name, amount in kind.draws)):
+                self.next_wake = min(self.next_wake, now + _LIMIT_SECONDS)
                 return
             job = kind.line.popleft()
             if self._members.get(job) is kind and job not in self.offers:
@@ -180,8 +196,9 @@ def offer_of(job: Job, outpost: str, outlets: list[str], serial: int = 0) -> Off
 class Outposts(dict[str, Outpost]):
     """Those that are connected and want jobs, by name."""
 
-    def __init__(self, queue: Queue) -> None:
+    def __init__(self, queue: Queue, limits: Limits) -> None:
         super().__init__()
+        self._limits = limits
         self._queue = queue
         self._orders: list[Order] = []
 
@@ -189,7 +206,7 @@ class Outposts(dict[str, Outpost]):
         if former := self.pop(name, None):
             self._orders += [RetractOrder(name, job.cluster.id, job.proc) for job in former.offers]
         if outlets:
-            self[name] = outpost = Outpost(name, access_point, outlets, self._queue)
+            self[name] = outpost = Outpost(name, access_point, outlets, self._queue, self._limits)
             for cluster in self._queue.clusters.values():
                 if cluster.access_point == access_point and cluster.may_travel and cluster.counts[IDLE]:
                     outpost.add(list(cluster.jobs.values()))
@@ -208,6 +225,16 @@ class Outposts(dict[str, Outpost]):
         for outpost in self.values():
             if outpost.withdraw(job) and outpost.name != taken_by:
                 self._orders.append(RetractOrder(outpost.name, job.cluster.id, job.proc))
+
+    def keep_back(self, job: Job, now: float) -> bool:
+        """If a concurrency limit has run out since the job was offered, it is retracted until there is room."""
+        if not self._limits.exhausted(draws := draws_of(job.ad, now)):
+            return False
+        for outpost in self.values():
+            outpost.note_draws(job, draws)
+        self.withdraw(job)
+        self.add(job.cluster, [job])
+        return True
 
     def on_offer(self, name: str, cluster: int, proc: int, serial: int) -> Job | None:
         job, outpost = self._queue.find(cluster, proc), self.get(name)

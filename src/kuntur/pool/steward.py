@@ -51,7 +51,7 @@ class Steward:
         self._sweep: list[Job] = []
         self._next_sweep = 0.0
         self.interval = 1.0
-        self.outposts = Outposts(queue)
+        self.outposts = Outposts(queue, scheduler.state.limits)
 
     def take_on(self, cluster: Cluster, now: float) -> None:
         """A cluster has been queued, or loaded from the store."""

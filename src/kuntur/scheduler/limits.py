@@ -3,6 +3,7 @@
 import math
 from functools import lru_cache
 
+from kuntur.classad import ClassAd
 from kuntur.config import Config
 from kuntur.errors import InputError
 
@@ -23,6 +24,11 @@ def parse_draws(text: str) -> Draws:
         name, _, amount = word.partition(":")
         draws[name] = draws.get(name, 0.0) + _amount(amount)
     return tuple(draws.items())
+
+
+def draws_of(job: ClassAd, now: float) -> Draws:
+    """For a job that gets no slot of this pool."""
+    return parse_draws(job.string("ConcurrencyLimits", now=now))
 
 
 def _amount(text: str) -> float:
