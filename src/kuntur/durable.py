@@ -55,7 +55,7 @@ def write_all(file: int, data: bytes, offset: int | None = None) -> None:
 
 
 def write_in_parts(path: str, parts: Iterable[str]) -> None:
-    """As `write_whole`, for a user's file: it has their usual mode, and need not fit in memory."""
+    """As `write_whole`, but the umask gives the mode, and the text need not fit in memory."""
     with open(f"{path}.tmp", "w", encoding="utf-8", errors="surrogateescape") as file:
         file.writelines(parts)
         file.flush()

@@ -12,6 +12,11 @@ from kuntur.slots.claim import SlotSpec
 FITS = "TARGET.Cpus >= RequestCpus && TARGET.Memory >= RequestMemory"
 
 
+def is_standby(match):
+    """It waits behind the job that has the claim now."""
+    return match.booking.matches[0] is not match
+
+
 def wire(attributes):
     """A str is the text of an expression."""
     return {name: to_wire(parse(value) if isinstance(value, str) else value) for name, value in attributes.items()}
@@ -69,7 +74,7 @@ class Bench:
             for decision in self.scheduler.decide(self.now):
                 {Match: matches, Preemption: self.preemptions, Recall: self.recalls}[type(decision)].append(decision)
         for match in matches:
-            if not match.is_standby:
+            if not is_standby(match):
                 self.scheduler.began(match, self.now)
         self.running += matches
         return matches

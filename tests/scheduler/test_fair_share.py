@@ -3,7 +3,7 @@ import random
 from collections import Counter
 
 import pytest
-from scheduler.bench import Bench
+from scheduler.bench import Bench, is_standby
 
 from kuntur.config import Config
 from kuntur.errors import InputError, KunturError
@@ -70,7 +70,7 @@ def test_shares_hold_with_jobs_of_a_few_milliseconds_on_slots_that_do_not_divide
     ends, done = [], Counter()
     for _ in range(12_000):
         for match in bench.settle():
-            if not match.is_standby:
+            if not is_standby(match):
                 heapq.heappush(ends, (bench.now + chance.uniform(0.01, 0.03), id(match), match))
         bench.now, _, match = heapq.heappop(ends)
         heirs = match.booking.matches[1:]

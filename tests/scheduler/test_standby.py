@@ -1,4 +1,4 @@
-from scheduler.bench import Bench
+from scheduler.bench import Bench, is_standby
 
 
 def warmed(config="", **attributes):
@@ -15,7 +15,7 @@ def warmed(config="", **attributes):
 
 def test_the_next_jobs_wait_behind_a_short_one_and_inherit_its_claim():
     bench, running, standby = warmed()
-    assert [(match.job.id, match.is_standby, match.claim) for match in standby] == [
+    assert [(match.job.id, is_standby(match), match.claim) for match in standby] == [
         ("1.2", True, running.claim),
         ("1.3", True, running.claim),
     ]

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from kuntur.daemon import Daemon
 from kuntur.identity import name_of
 from kuntur.protocol.message import Refusal
-from kuntur.transfer.account import Account
+from kuntur.transfer.account import Account, account_of
 
 _FRESH_SECONDS = 60
 
@@ -75,7 +75,7 @@ def _look_up(name: str) -> Account:
         raise Refusal(f"{name} has no account on the access point.", "not_found") from None
     if entry.pw_uid == 0:
         raise Refusal(f"{name} is root, whose files a shared pool never opens.", "not_found")
-    return Account(entry.pw_uid, entry.pw_gid, tuple(os.getgrouplist(name, entry.pw_gid)), name)
+    return account_of(name, entry)
 
 
 def make_open_folder(path: str) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from contextlib import closing, suppress
+from contextlib import closing
 
 from kuntur.access.uplink import Uplink
 from kuntur.protocol.access import RequestChannel
@@ -10,11 +10,10 @@ from kuntur.protocol.dashboard import PEEK_BYTES, PeekAtOutput
 from kuntur.protocol.files import OpenChannel, ReadTails, Tails
 from kuntur.protocol.frames import frame
 from kuntur.protocol.message import Caller, Done, Packed, Refusal, pack, reply_to, unpack
-from kuntur.protocol.stream import read_message
+from kuntur.protocol.stream import read_message, splice
 from kuntur.transfer.line import Line
 
 _DIAL_SECONDS = 30
-_COPY_BYTES = 2**18
 
 
 class Channels:
@@ -33,12 +32,7 @@ class Channels:
             if writer.is_closing():
                 return
             writer.write(frame(pack(Done())))
-            copies = [asyncio.create_task(_copy(*way)) for way in ((reader, worker.writer), (worker.reader, writer))]
-            try:
-                await asyncio.wait(copies, return_when=asyncio.FIRST_COMPLETED)
-            finally:
-                for copy in copies:
-                    copy.cancel()
+            await splice((reader, writer), (worker.reader, worker.writer))
 
     async def peek(self, request: PeekAtOutput, caller: Caller) -> Tails:
         """Read a job's output once, for the manager's dashboard."""
@@ -75,10 +69,3 @@ class Channels:
             raise Refusal(f"The worker of job {job} did not call back in {_DIAL_SECONDS} s.", "unavailable") from None
         finally:
             self._awaited.pop(secret, None)
-
-
-async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    with suppress(OSError):  # An end that is lost has hung up.
-        while (data := await reader.read(_COPY_BYTES)) and not writer.is_closing():
-            writer.write(data)
-            await writer.drain()

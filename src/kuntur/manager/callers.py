@@ -1,15 +1,17 @@
 """What a request means, given who makes it."""
 
 import asyncio
+import hmac
 
 from kuntur.classad import Expr, ParseError, parse
 from kuntur.classad.wire import WireAd
 from kuntur.manager.manager import Manager
 from kuntur.pool.access_points import AccessPoint
+from kuntur.pool.dispatch import Run
 from kuntur.protocol.jobs import Selection
 from kuntur.protocol.message import Caller, Refusal
 from kuntur.queue.attributes import check_values, expression_length
-from kuntur.queue.job import Cluster
+from kuntur.queue.job import Cluster, Job
 from kuntur.queue.selection import Selector
 
 _LONG_EXPRESSIONS = 20_000
@@ -73,3 +75,22 @@ def is_super_user(caller: Caller, access_point: AccessPoint) -> bool:
 
 def has_charge_of(manager: Manager, caller: Caller, cluster: Cluster) -> bool:
     return caller.user == cluster.owner or is_super_user(caller, manager.pool.access_points[cluster.access_point])
+
+
+def queued_job(manager: Manager, cluster: int, proc: int) -> Job:
+    job = manager.pool.queue.find(cluster, proc)
+    if job is None:
+        raise Refusal(f"Job {cluster}.{proc} is not in the queue.", "not_found")
+    return job
+
+
+def not_theirs(job: Job, caller: Caller) -> Refusal:
+    return Refusal(f"Job {job.id} belongs to {job.cluster.owner}, and you are {caller.user}.", "denied")
+
+
+def ticketed_run(manager: Manager, attempt: int, ticket: str) -> Run | None:
+    """The attempt, if it still counts and this is its ticket."""
+    run = manager.pool.dispatch.runs.get(attempt)
+    if run and run.attempt.outcome is None and hmac.compare_digest(run.attempt.ticket.encode(), ticket.encode()):
+        return run
+    return None

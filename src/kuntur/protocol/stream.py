@@ -2,14 +2,36 @@
 
 import asyncio
 import socket
+from contextlib import suppress
 
 from kuntur.protocol.frames import HEADER_BYTES, body_length, unframe
 from kuntur.protocol.message import Packed
+
+Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+_COPY_BYTES = 2**18
 
 
 async def read_message(reader: asyncio.StreamReader) -> Packed:
     """Raises EOFError if the other end has hung up."""
     return unframe(await reader.readexactly(body_length(await reader.readexactly(HEADER_BYTES))))
+
+
+async def splice(one: Stream, other: Stream) -> None:
+    """Carry bytes both ways, until either end hangs up."""
+    copies = [asyncio.create_task(_copy(*way)) for way in ((one[0], other[1]), (other[0], one[1]))]
+    try:
+        await asyncio.wait(copies, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for copy in copies:
+            copy.cancel()
+
+
+async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with suppress(OSError):  # An end that is lost has hung up.
+        while (data := await reader.read(_COPY_BYTES)) and not writer.is_closing():
+            writer.write(data)
+            await writer.drain()
 
 
 class StreamTransport:

@@ -18,8 +18,6 @@ class Match(msgspec.Struct, eq=False):
     machine: str
     claim: Claim
     node: int = 0
-    is_standby: bool = False
-    """It waits behind the job that has the claim now, and inherits it."""
     attributes: WireAd = {}
     """For the job's ad, when it begins."""
     booking: Any = None

@@ -73,8 +73,6 @@ class Ledger:
         else:
             booking.matches.insert(0 if began else len(booking.matches), match)
             match.booking = booking
-            for place, each in enumerate(booking.matches):
-                each.is_standby = place > 0
         if began:
             booking.began_at = match.job.ad.number("JobCurrentStartDate", now)
 

@@ -99,7 +99,7 @@ class Standby:
             if lease and now < lease.ends_at and len(booking.matches) <= depth and _is_next(lease, waiting):
                 job, holder = lease.shape.first(), booking.matches[0]
                 waiting.remove(job)
-                match = Match(job, holder.machine, holder.claim, 0, True, holder.attributes, booking)
+                match = Match(job, holder.machine, holder.claim, 0, holder.attributes, booking)
                 booking.matches.append(match)
                 decisions.append(match)
                 lease.recall_at = now + SHORT_SECONDS

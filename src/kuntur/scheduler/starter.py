@@ -98,7 +98,7 @@ class Starter:
         ranks = _describe(list(dict.fromkeys(node.place for node in nodes))[: 1 + _RUNNERS_UP])
         matches = []
         for number, (node, weight) in enumerate(zip(nodes, weights, strict=True)):
-            match = Match(jobs[node.part.index], node.berth.machine.name, node.claim, number, False, {PLACEMENT: ranks})
+            match = Match(jobs[node.part.index], node.berth.machine.name, node.claim, number, {PLACEMENT: ranks})
             state.ledger.book(match, gang, weight, node.part.draws, now)
             matches.append(match)
         for job in jobs:

@@ -1,5 +1,8 @@
 """The local account that a helper runs as."""
 
+import os
+import pwd
+
 import msgspec
 
 
@@ -8,3 +11,7 @@ class Account(msgspec.Struct, frozen=True):
     gid: int
     groups: tuple[int, ...]
     name: str
+
+
+def account_of(name: str, entry: pwd.struct_passwd) -> Account:
+    return Account(entry.pw_uid, entry.pw_gid, tuple(os.getgrouplist(name, entry.pw_gid)), name)

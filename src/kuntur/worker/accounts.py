@@ -10,7 +10,7 @@ from kuntur.classad import ClassAd
 from kuntur.slots import reasons
 from kuntur.slots.claim import Claim
 from kuntur.slots.run import CannotRun
-from kuntur.transfer.account import Account
+from kuntur.transfer.account import Account, account_of
 from kuntur.worker.settings import Settings
 
 _FRESH_SECONDS = 60.0
@@ -81,8 +81,7 @@ class Accounts:
                 entry = pwd.getpwnam(name)
             except (KeyError, ValueError):
                 return None
-            groups = tuple(os.getgrouplist(name, entry.pw_gid))
-            self._known[name] = now + _FRESH_SECONDS, Account(entry.pw_uid, entry.pw_gid, groups, name), entry.pw_dir
+            self._known[name] = now + _FRESH_SECONDS, account_of(name, entry), entry.pw_dir
         return self._known[name][1:]
 
 

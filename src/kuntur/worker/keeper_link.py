@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kuntur.errors import KunturError
+from kuntur.protocol.frames import socket_path
 
 Event = tuple[Any, ...]
 
@@ -162,11 +163,8 @@ class KeeperLink:
         self.close()
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.settimeout(_PATIENCE)
-        folder = os.open(self._folder, os.O_PATH)
-        try:
-            self._socket.connect(f"/proc/self/fd/{folder}/socket")  # A socket's path may have only 107 bytes.
-        finally:
-            os.close(folder)
+        with socket_path(self._folder, "socket") as path:
+            self._socket.connect(path)
 
     def _start(self) -> None:
         with open(self._log_file, "ab") as log:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +13,7 @@ from kuntur.classad import ParseError, is_true, parse
 from kuntur.classad.wire import WireAd
 from kuntur.client.masters import ask_master
 from kuntur.daemon import StopMode
+from kuntur.durable import write_in_parts
 from kuntur.errors import KunturError
 from kuntur.protocol import maintenance as requests
 from kuntur.protocol.admin import Reconfigure, Switch
@@ -154,13 +154,9 @@ class Maintenance:
         for ad in self._node.machine.ads() if request.check else ():
             if not is_true(check.evaluate(ad, None, now)):
                 raise Refusal(f"{request.check} is not true in {ad.string('Name')}, so nothing is drained.")
-        drain, partial = _Drain(request, now), self._file.with_suffix(".new")
+        drain = _Drain(request, now)
         try:
-            with partial.open("wb") as stored:
-                stored.write(msgspec.json.encode(drain))
-                stored.flush()
-                os.fsync(stored)
-            partial.replace(self._file)
+            write_in_parts(str(self._file), [msgspec.json.encode(drain).decode()])
         except OSError as error:  # A full disk is a common reason to drain.
             _log.warning("The drain will not outlast a restart, as it cannot be stored: %s", error)
         _log.info("Draining: %s", request.reason)

@@ -1,10 +1,8 @@
 """What an access point asks about attempts, on behalf of workers and users."""
 
-import hmac
-
 from kuntur.classad import is_true
 from kuntur.job_terms import ACTIVE
-from kuntur.manager.callers import has_charge_of
+from kuntur.manager.callers import has_charge_of, not_theirs, queued_job, ticketed_run
 from kuntur.manager.manager import Manager, handles
 from kuntur.protocol.access import CheckTicket, Grant, RequestChannel
 from kuntur.protocol.message import Caller, Done, Refusal
@@ -13,41 +11,34 @@ from kuntur.protocol.work import DialChannel
 
 @handles(CheckTicket)
 async def check_ticket(manager: Manager, caller: Caller, request: CheckTicket) -> Grant:
-    run = manager.pool.dispatch.runs.get(request.attempt)
-    if (
-        run is None
-        or run.attempt.outcome is not None
-        or run.job.cluster.access_point != caller.access_point
-        or not hmac.compare_digest(run.attempt.ticket.encode(), request.ticket.encode())
-    ):
+    run = ticketed_run(manager, request.attempt, request.ticket)
+    if run is None or run.job.cluster.access_point != caller.access_point:
         raise Refusal("This attempt no longer counts, so its files are refused.", "denied")
     return Grant(run.job.ad.to_wire() | run.attempt.expanded, run.attempt.node)
 
 
 @handles(RequestChannel)
 async def request_channel(manager: Manager, caller: Caller, request: RequestChannel) -> Done:
-    name, job = f"{request.cluster}.{request.proc}", manager.pool.queue.find(request.cluster, request.proc)
-    if job is None:
-        raise Refusal(f"Job {name} is not in the queue.", "not_found")
+    job = queued_job(manager, request.cluster, request.proc)
     # An administrator may read a job's output, but only its owner gets inside it.
     if not (
         caller.user == job.cluster.owner or (request.purpose == "tail" and has_charge_of(manager, caller, job.cluster))
     ):
-        raise Refusal(f"Job {name} belongs to {job.cluster.owner}, and you are {caller.user}.", "denied")
+        raise not_theirs(job, caller)
     if job.cluster.access_point != caller.access_point:
-        raise Refusal(f"Job {name} is reached only from {job.cluster.access_point}, where it was submitted.")
+        raise Refusal(f"Job {job.id} is reached only from {job.cluster.access_point}, where it was submitted.")
     allows_ssh = manager.pool.access_points[caller.access_point].rules.allows_ssh
     if request.purpose == "ssh" and allows_ssh is not None and not is_true(allows_ssh.evaluate(job.ad)):
         raise Refusal(
-            f"{caller.access_point} lets nobody into job {name}: SCHEDD_ENABLE_SSH_TO_JOB is not true.", "denied"
+            f"{caller.access_point} lets nobody into job {job.id}: SCHEDD_ENABLE_SSH_TO_JOB is not true.", "denied"
         )
     if job.status not in ACTIVE or not 0 <= request.node < len(job.attempts):
-        raise Refusal(f"Job {name} is not running.")
+        raise Refusal(f"Job {job.id} is not running.")
     attempt = job.attempts[request.node]
     worker = manager.pool.dispatch.workers.get(attempt.worker)
     if worker is None or worker.instance != attempt.instance:
         raise Refusal(
-            f"{attempt.worker}, which runs job {name}, is out of reach. Try again in a moment.", "unavailable"
+            f"{attempt.worker}, which runs job {job.id}, is out of reach. Try again in a moment.", "unavailable"
         )
     manager.workers[attempt.worker].send(DialChannel(attempt.id, request.purpose, request.options, request.secret))
     return Done()

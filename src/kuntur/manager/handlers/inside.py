@@ -1,7 +1,6 @@
 """What running jobs ask through their workers: attributes and log lines, and notes for a job's other nodes."""
 
 import asyncio
-import hmac
 import time
 from contextlib import suppress
 from typing import Any
@@ -10,6 +9,7 @@ from weakref import WeakValueDictionary
 from kuntur.classad import UNDEFINED, unparse
 from kuntur.eventlog import event
 from kuntur.job_terms import PARALLEL_UNIVERSE
+from kuntur.manager.callers import ticketed_run
 from kuntur.manager.manager import Manager, handles
 from kuntur.pool.dispatch import Run
 from kuntur.protocol.inside import (
@@ -41,12 +41,8 @@ _posted: WeakValueDictionary[tuple[int, str], asyncio.Event] = WeakValueDictiona
 
 
 def _run_of(manager: Manager, request: JobRequest[Any]) -> Run:
-    run = manager.pool.dispatch.runs.get(request.attempt)
-    if (
-        run is None
-        or run.attempt.outcome
-        or not hmac.compare_digest(run.attempt.ticket.encode(), request.ticket.encode())
-    ):
+    run = ticketed_run(manager, request.attempt, request.ticket)
+    if run is None:
         raise Refusal("This run of the job no longer counts.", "denied")
     return run
 

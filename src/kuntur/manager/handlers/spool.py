@@ -4,7 +4,7 @@ import hmac
 import os
 import time
 
-from kuntur.manager.callers import has_charge_of
+from kuntur.manager.callers import has_charge_of, not_theirs, queued_job
 from kuntur.manager.manager import Manager, handles
 from kuntur.protocol.access import Grant
 from kuntur.protocol.message import Caller, Refusal
@@ -20,7 +20,7 @@ _KEY = os.urandom(32)
 async def request_spool_pass(manager: Manager, caller: Caller, request: RequestSpoolPass) -> SpoolPass:
     job = _spooled_job(manager, request.cluster, request.proc)
     if not has_charge_of(manager, caller, job.cluster):
-        raise Refusal(f"Job {job.id} belongs to {job.cluster.owner}, and you are {caller.user}.", "denied")
+        raise not_theirs(job, caller)
     claim = f"{job.cluster.id}.{job.proc}.{int(time.time()) + _TICKET_SECONDS}"
     files_at = manager.pool.access_points[job.cluster.access_point].files_at
     return SpoolPass(files_at, manager.authority.keys.authority, f"{claim} {_seal(claim)}")
@@ -40,9 +40,7 @@ async def check_spool_ticket(manager: Manager, caller: Caller, request: CheckSpo
 
 
 def _spooled_job(manager: Manager, cluster: int, proc: int) -> Job:
-    job = manager.pool.queue.find(cluster, proc)
-    if job is None:
-        raise Refusal(f"Job {cluster}.{proc} is not in the queue.", "not_found")
+    job = queued_job(manager, cluster, proc)
     if "StageInStart" not in job.ad:
         raise Refusal(f"Job {job.id} was not submitted with -spool, so its files are in its own folder.", "not_found")
     return job

@@ -12,6 +12,7 @@ import msgspec
 from kuntur.classad import ClassAd, is_true
 from kuntur.protocol.frames import HEADER_BYTES, frame, socket_path
 from kuntur.protocol.message import Done, Refusal, Refused, pack
+from kuntur.protocol.stream import Stream, splice
 from kuntur.protocol.work import DialChannel
 from kuntur.slots.run import CannotRun, Run
 from kuntur.worker.containers import INSIDE_PREFIX
@@ -22,10 +23,9 @@ from kuntur.worker.launch import Launch, wrap
 if TYPE_CHECKING:
     from kuntur.worker.worker import Worker
 
-Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 _LOG = "_condor_ssh.log"
-_COPY_BYTES = 2**18
+_BANNER_BYTES = 2**18
 _INTERPRETER_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH")
 
 
@@ -106,23 +106,11 @@ async def _serve(server: Stream, lobby: Lobby, user: Stream) -> None:
         server[1].write(len(body).to_bytes(HEADER_BYTES) + body)
         banner = b""
         with suppress(ConnectionError):
-            banner = await server[0].read(_COPY_BYTES)
+            banner = await server[0].read(_BANNER_BYTES)
         if not banner:
             raise Refusal(
                 f"No ssh server could start in the job. It takes about 40 MB of the job's memory, and the job's user "
                 f"must be able to run {sys.executable}. Its errors are in {lobby.scratch}/{_LOG}."
             )
         user[1].write(frame(pack(Done())) + banner)
-        copies = [asyncio.create_task(_copy(*way)) for way in ((user[0], server[1]), (server[0], user[1]))]
-        try:
-            await asyncio.wait(copies, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for copy in copies:
-                copy.cancel()
-
-
-async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    with suppress(OSError):  # An end that is lost has hung up.
-        while (data := await reader.read(_COPY_BYTES)) and not writer.is_closing():
-            writer.write(data)
-            await writer.drain()
+        await splice(user, server)
