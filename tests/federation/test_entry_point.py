@@ -191,7 +191,22 @@ def test_a_certificate_must_be_mapped_and_from_a_trusted_authority(site):
     assert "No SSL line" in site.submit(site.certificate("O=Example/CN=Grace Hopper"))
     assert "SEC_READ_AUTHENTICATION" in site.ask("NOTHING=1", "condor_ce_q")
     assert "BEARER_TOKEN_FILE names gone, which cannot be read" in site.ask("BEARER_TOKEN_FILE=gone", "condor_ce_q")
-    assert "ERROR" in site.ask(site.certificate("CN=Grace Hopper,O=Example", Authority("Example CA")), "condor_ce_q")
+    forged = site.certificate("CN=Grace Hopper,O=Example", Authority("Example CA"))
+    assert "hung up on the certificate" in site.ask(forged, "condor_ce_q")
+
+
+def test_a_user_who_does_not_trust_the_entry_point_is_told_how_to(site):
+    for credential in (site.token(), site.certificate("CN=Grace Hopper,O=Example")):
+        other = site.laptop.write("other.pem", Authority("Other CA").issue("CN=Other"))
+        command = [
+            "env",
+            credential,
+            f"_CONDOR_AUTH_SSL_CLIENT_CAFILE={other}",
+            "condor_ce_q",
+            "-pool",
+            site.ce.address,
+        ]
+        assert "set AUTH_SSL_CLIENT_CAFILE" in site.laptop.run(*command, check=False).stderr
 
 
 def test_only_spooled_vanilla_jobs_are_taken(site):

@@ -102,6 +102,7 @@ def test_a_guest_is_steered_and_seen_as_at_home_and_runs_as_nobody_known(network
     assert int(uid) not in (0, account(USER_A).pw_uid)
     assert home.out("condor_ssh_to_job", job, "cat", "loud") == "FAR AWAY"
     assert "guest there" in home.out("kuntur", "why", job)
+    assert home.queued(job, "RemotePool") == [host.address]
 
     home.run("condor_suspend", job)
     until(lambda: slots(host, "Activity", where="DynamicSlot") == ["Suspended"], "the suspension")
@@ -117,6 +118,7 @@ def test_a_guest_is_steered_and_seen_as_at_home_and_runs_as_nobody_known(network
     assert home.finished(removed, "JobStatus") == ["3"]
     home.write("gate", "")
     assert home.finished(job, "ExitCode", "MachineAttrSite0", "CpusProvisioned") == ["0 uphill 1"]
+    assert home.finished(job, "RemotePool", "LastRemotePool") == [f"undefined {host.address}"]
     assert home.read("loud") == "FAR AWAY\n"
     until(lambda: slots(host, "State") == ["Unclaimed"], "the host to be empty")
     assert host.out("kuntur", "sql", "--csv", "SELECT count(*) FROM runs", user="root").endswith("3")
@@ -151,6 +153,24 @@ def test_why_covers_every_pool(network):
     assert f"In the pool {closed.address}" in said
     assert "FlockedFrom" in why(home, job, "START").partition(f"In the pool {picky.address}")[2]
     assert home.queued(job, "JobStatus") == [IDLE]
+    status = home.out("kuntur", "status")
+    assert f"No job flocks to {closed.address}" in status and picky.address not in status
+
+
+def test_the_owner_of_a_guest_is_told_what_is_out_of_reach(network):
+    home, host, worker = map(network.machine, ("home", "host", "w1"))
+    worker.join(host.start_manager())
+    hand_token(host, home)
+    job = waiter(home.start_manager(f"{HOME}FLOCK_TO = {host.address}\n"))
+    (pid,) = started(home, 1)
+    home.reaches(job, RUNNING)
+    host.configure("DAEMON_LIST = MASTER COLLECTOR NEGOTIATOR SCHEDD\nDENY_DAEMON = " + worker.address)
+    host.run("condor_reconfig", user="root")
+    until(lambda: "is out of its pool's reach" in home.run("condor_tail", job, check=False).stderr, "the refusal")
+    host.stop()
+    why(home, job, f"The pool {host.address} is not connected")
+    until(lambda: f"No job flocks to {host.address}" in home.out("kuntur", "status"), "the note")
+    assert alive(pid)
 
 
 def test_a_job_that_must_ask_to_flock_is_told_how(network):

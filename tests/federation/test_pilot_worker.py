@@ -78,13 +78,21 @@ def test_a_pilot_outlives_its_token_and_its_manager(pool):
 
 def test_a_pilots_token_is_good_for_one_join_and_nothing_else(pool):
     issue(pool)
+
+    def listed():
+        rows = [row.split() for row in pool.lines("kuntur", "token", "--list", user="root")]
+        return [(row[2], row[-1]) for row in rows if row[1] == "pilot"]
+
+    assert listed() == [("valid", f"{USER_A}@example.org")]
     assert "pilot's token" in pool.run("kuntur", "join", "127.0.0.1", "-t", "token", check=False).stderr
     assert "ADMINISTRATOR" in pool.run("kuntur", "token", "pilot", check=False).stderr
     assert "ADMINISTRATOR" in pool.run("kuntur", "pilots", check=False).stderr
     with pilot(pool):
         assert "has been used" in refusal(pool)
+        assert listed()[0][0] == "used"
         pool.run("kuntur", "token", "--revoke", *slots(pool, "PilotTokenId"), user="root")
         until(lambda: not slots(pool, "Name"), "the pilot to be shut out")
+        assert listed()[0][0] == "revoked"
     pool.write("token", pool.out("kuntur", "token", "worker", user="root"))
     assert "not a pilot's" in refusal(pool)
 

@@ -59,11 +59,27 @@ def test_failing_pilots_are_tried_ever_more_rarely_until_one_works(ann, slurm):
     assert_nothing_is_left(ann)
 
 
-def test_a_refusal_is_told_in_slurms_words(ann):
-    ann.shell_job("true")
-    ann.start("kuntur", "pilots", "--queue=nowhere")
-    ann.hears("It backs off for 60 seconds")
-    assert "invalid partition" in ann.out("kuntur", "pilots", "--status").lower()
+def test_a_refusal_is_told_in_slurms_words_and_its_pause_lasts_until_the_settings_change(ann):
+    job = ann.shell_job("true")
+    assert "'kuntur pilots' gets some" in ann.out("kuntur", "why", job)
+    for _ in range(2):
+        factory = ann.start("kuntur", "pilots", "--queue=nowhere", "--backoff=1h")
+        status = until(
+            lambda: "backs off" in (said := ann.run("kuntur", "pilots", "--status", check=False).stdout) and said,
+            "the pause",
+        )
+        assert "invalid partition" in status.lower() and "after 1 failure" in status and "0 on the way" in status
+        factory.send_signal(signal.SIGINT)
+        assert factory.wait(60) == 0
+    ann.start("kuntur", "pilots", "--backoff=1h")
+    assert ann.finished(job, "ExitCode") == ["0"]
+
+
+def test_it_says_that_a_pilot_is_too_large_for_every_node(ann):
+    ann.shell_job("true", count=6)
+    ann.start("kuntur", "pilots", "--cpus=16")
+    ann.hears("A pilot of 6 core(s), 1024 MB is queued.")
+    ann.hears("No wait will mend that: lower PILOT_CPUS")
 
 
 def test_killed_it_finds_its_pilots_again_and_stopped_it_leaves_none(ann, slurm):

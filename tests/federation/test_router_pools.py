@@ -126,12 +126,16 @@ def test_a_grid_job_names_the_pool_itself_and_gives_its_copy_attributes(home, fa
 def test_a_user_without_a_token_there_is_told_and_holds_up_nobody(home, far):
     job = home.submit("executable = /bin/true\n+WantJobRouter = true\nqueue", user=USER_B)
     until(lambda: "You hold no token" in home.out("kuntur", "why", job, user=USER_B), "the reason")
+    assert f"No answer from far, as {USER_B}" in home.out("kuntur", "status")
     home.run("condor_rm", job, user=USER_B)
+    until(lambda: "No answer" not in home.out("kuntur", "status"), "the note to go")
 
 
 def test_through_a_partition_and_a_crash_the_job_runs_once(home, far):
     job = home.submit(f"{lasting(home, 'cut')}queue")
     home.reaches(job, RUNNING)
+    (copy,) = home.queued(job, "RoutedToJobId")
+    assert f"On that access point, run: condor_tail {copy}" in home.run("condor_tail", job, check=False).stderr
     far.unplug()
     try:
         kill_router(home)

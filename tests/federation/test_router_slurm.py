@@ -102,6 +102,8 @@ def test_a_running_job_is_shown_tailed_suspended_vacated_held_and_removed(ap, cl
     assert ap.lines("condor_router_q", "-idle", "-af", "RoutedToJobId") == []
     assert f"Its copy {first} is running in Slurm" in ap.out("kuntur", "why", job)
     assert ap.out("condor_tail", f"{job}.0") == "begun"
+    assert ap.lines("condor_q", "-grid")[-1].split() == [f"{job}.0", USER_A, "RUNNING", "batch->slurm", first]
+    assert f"srun --jobid {first} " in ap.run("condor_ssh_to_job", job, "true", check=False).stderr
     ap.run("condor_suspend", job)
     ap.reaches(job, SUSPENDED)
     until(lambda: "stopped" in {process.status() for process in cluster.job_processes()}, "the copy to stop")

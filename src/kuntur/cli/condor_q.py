@@ -47,6 +47,7 @@ COMMAND = Command(
         Option("par|allel", "Add a line for each further node of a parallel job"),
         Option("fact|ory", "In place of jobs, the clusters that have max_idle or max_materialize"),
         Option("io", "Only jobs that are moving files, with the bytes moved"),
+        Option("gr|id", "Only grid jobs and jobs on routes, with their state and id in the other system"),
         Option("go|odput", "How much of each job's time was well spent"),
         Option("cp|utime", "Show CPU time in place of run time"),
         Option("cur|rentrun", "Show the time of the latest run, as by default"),
@@ -65,7 +66,7 @@ COMMAND = Command(
         VERSION,
     ],
     "condor_q -nobatch -constraint 'RequestCpus > 1'",
-    refused="a|ddress au|tocluster gr|oup-by gr|id jobse|t unmat|chable dry|-run capture|-raw-results "
+    refused="a|ddress au|tocluster gro|up-by jobse|t unmat|chable dry|-run capture|-raw-results "
     "prof|ile d|irect sl|otads slotc|onstraint mc|onstraint ma|chine userp|rios rev|erse-analyze",
     ineffective="deb|ug e|xpert st|ream-results verb|ose nouserp|rios",
 )
@@ -94,7 +95,8 @@ def _hold_code_clause(text: str) -> str:
 
 
 def _selection(arguments: Arguments, config: Config, where: str, follows_dags: bool) -> Selection:
-    selection = selection_of(arguments.words, arguments, [*_status_clauses(arguments), where])
+    elsewhere = "GridResource =!= undefined" * ("grid" in arguments)
+    selection = selection_of(arguments.words, arguments, [*_status_clauses(arguments), elsewhere, where])
     is_named = arguments.words or arguments.every("allusers", "submitter")
     selection.mine = not is_named and config.boolean("CONDOR_Q_ONLY_MY_JOBS")
     alternatives = []

@@ -129,7 +129,7 @@ def _logs(arguments: Arguments) -> int:
                     return 0
             except Refusal as refusal:
                 # Any other refusal means that it is between two states.
-                if refusal.code == "denied" or (refusal.code == "unavailable" and not follows):
+                if refusal.code == "denied" or (refusal.code in ("unavailable", "unsupported") and not follows):
                     raise
             time.sleep(_PAUSE_SECONDS)
         ad = _find(session, job)

@@ -15,7 +15,7 @@ from kuntur.errors import KunturError
 from kuntur.protocol.addresses import manager_addresses, show_address
 from kuntur.protocol.admin import RevokeTokens
 from kuntur.protocol.message import Refusal
-from kuntur.protocol.pilots import PILOT, IssuePilotToken, WithdrawPilotTokens
+from kuntur.protocol.pilots import PILOT, IssuePilotToken, ListPilotTokens, WithdrawPilotTokens
 from kuntur.security.claims import Claims, peek
 from kuntur.security.issuing import issue_recorded, require_manager
 from kuntur.security.ledger import Entry, Ledger
@@ -36,6 +36,7 @@ COMMAND = Command(
     ],
     "kuntur token worker --lifetime 2y --output worker.token",
 )
+_ROW = "{:<17}{:<14}{:<8}{:<18}{:<18}{}"
 _LIFETIMES = {"worker": "1y", "access": "1y", "flock": "1y", "user": "30d", "administrator": "30d"}
 
 
@@ -49,6 +50,7 @@ def _token(arguments: Arguments) -> int:
     require_manager(config)
     if "list" in arguments:
         _list(Ledger(config).entries())
+        _list_for_pilots(config)
     elif (which := arguments.value("revoke")) is not None:
         _revoke(config, which)
     else:
@@ -112,12 +114,24 @@ def _advise(claims: Claims, manager: str, file: str) -> None:
 
 
 def _list(entries: list[Entry]) -> None:
-    print(f"{'ID':<17}{'KIND':<14}{'STATE':<8}{'ISSUED':<18}{'EXPIRES':<18}IDENTITY")
+    print(_ROW.format("ID", "KIND", "STATE", "ISSUED", "EXPIRES", "IDENTITY"))
     for entry in entries:
         has_expired = entry.expires_at is not None and entry.expires_at <= time.time()
         state = "revoked" if entry.revoked_at else "expired" if has_expired else "valid"
-        times = f"{_when(entry.issued_at):<18}{_when(entry.expires_at):<18}"
-        print(f"{entry.id:<17}{entry.kind or '-':<14}{state:<8}{times}{entry.identity}")
+        times = _when(entry.issued_at), _when(entry.expires_at)
+        print(_ROW.format(entry.id, entry.kind or "-", state, *times, entry.identity))
+
+
+def _list_for_pilots(config: Config) -> None:
+    """These are in the store, which only a running manager reads."""
+    try:
+        tokens = to_manager(config).call(ListPilotTokens()).tokens if running_master(config) else []
+    except Refusal as refusal:
+        print(f"Pilots' tokens are not shown. {refusal}", file=sys.stderr)
+        return
+    for token in tokens:
+        times = _when(token.issued_at), _when(token.expires_at)
+        print(_ROW.format(token.id, PILOT, token.state, *times, f"for {', '.join(token.users)}"))
 
 
 def _revoke(config: Config, which: str) -> None:

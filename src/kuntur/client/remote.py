@@ -52,6 +52,8 @@ class RemoteConnection(Connection):
         self._http: http.client.HTTPConnection | None = None
         self._headers: dict[str, str] = {}
         self._stale_at = 0.0
+        self._shown_certificate = ""
+        self._has_answered = False
 
     def close(self) -> None:
         if self._http:
@@ -69,11 +71,19 @@ class RemoteConnection(Connection):
             reply = response.read()
         except (OSError, http.client.HTTPException) as error:
             self.close()
+            # In TLS 1.3 the handshake has ended for a client before the server turns its certificate down.
+            if self._shown_certificate and not self._has_answered:
+                raise Refusal(
+                    f"The manager hung up on the certificate {self._shown_certificate}. It does so if that has "
+                    "expired, is a proxy, or is from no authority in its AUTH_SSL_SERVER_CAFILE. Check it with "
+                    "'openssl x509 -noout -issuer -dates -in FILE'.",
+                    "unavailable",
+                ) from None
             raise Refusal(f"The manager did not answer ({error}). Try again in a moment.", "unavailable") from None
         except BaseException:
             self.close()
             raise
-        self._stale_at = time.monotonic() + _REUSE_SECONDS
+        self._stale_at, self._has_answered = time.monotonic() + _REUSE_SECONDS, True
         if response.will_close or response.status != 200:
             self.close()
         if response.status != 200:
@@ -140,6 +150,18 @@ class RemoteConnection(Connection):
                 "If not, get one with 'kuntur token' on that manager.",
                 "denied",
             )
+        if self._held:
+            raise Refusal(
+                f"The token is not of the pool at {show_address(address)}, so its certificate cannot be trusted "
+                f"({detail}). Name the manager that issued the token, or get one with 'kuntur token' on this one.",
+                "denied",
+            )
+        if self._shown_certificate or (self._pool and bearer_token(self._config)):
+            raise Refusal(
+                f"The certificate of {show_address(address)} cannot be trusted ({detail}), so you were not made known "
+                "to it. Call it by the name in its certificate, and set AUTH_SSL_CLIENT_CAFILE to its authority.",
+                "denied",
+            )
         raise Refusal(
             f"You hold no token of the pool at {show_address(address)}, so its certificate cannot be trusted "
             f"({detail}). Get one with 'kuntur token' on that manager, and save it in "
@@ -161,6 +183,7 @@ class RemoteConnection(Connection):
         # Another issuer's token names no authority, so it goes only to a host for which one of the site's vouches.
         context = tls.site_context(self._config)
         tls.show_own_certificate(context, self._config)
+        self._shown_certificate = self._config.path("AUTH_SSL_CLIENT_CERTFILE")
         yield bearer_token(self._config) if self._pool else "", context, address[0]
 
     def _tokens(self) -> list[Held]:

@@ -16,7 +16,7 @@ from kuntur.protocol import away, work
 from kuntur.protocol.flock import GuestsHere, HomeHello
 from kuntur.protocol.inside import JobRequest
 from kuntur.protocol.link import Link
-from kuntur.protocol.message import Caller, Message, Refusal, Request
+from kuntur.protocol.message import Caller, Done, Message, Refusal, Request
 from kuntur.protocol.supervision import Dismissed
 from kuntur.queue.attributes import LONGEST_REASON, Rejected
 from kuntur.scheduler.why.idle import why_idle
@@ -111,8 +111,18 @@ class HomeSession:
             dial.attempt = stay.attempt.id
             link.send(dial)
 
+    def _check_channel(self, stay: Stay | None) -> Done:
+        if stay is None:
+            raise Refusal("The job no longer runs in the pool that it flocked to.", "unavailable")
+        if stay.attempt.worker not in self._manager.workers:
+            problem = f"{stay.attempt.worker}, which runs the job, is out of its pool's reach."
+            raise Refusal(f"{problem} Try again in a moment.", "unavailable")
+        return Done()
+
     async def _answer(self, _: Caller | None, request: Request[Any]) -> Message:
         home, lobby = self._home, self._guests.lobby
+        if isinstance(request, away.CheckChannel) and home:
+            return self._check_channel(self._guests.stays.of_home[home].get(request.attempt))
         if not (isinstance(request, away.AskProspects) and home):
             raise Refusal("A flocking token allows nothing but sending guests.", "denied")
         offer, now = request.job, time.time()

@@ -12,9 +12,10 @@ from kuntur.pool.core import Pool
 from kuntur.pool.dispatch import Worker
 from kuntur.pool.outposts import Outlet, offer_of
 from kuntur.protocol import away
+from kuntur.protocol.link import Link
 from kuntur.protocol.message import Message, Refusal
 from kuntur.queue.attributes import is_name, sound
-from kuntur.queue.job import Away, Job
+from kuntur.queue.job import Attempt, Away, Job
 from kuntur.scheduler.limits import draws_of
 from kuntur.slots.claim import Claim
 
@@ -33,6 +34,8 @@ def hear_outpost(pool: Pool, outpost: Worker, message: Message, now: float) -> N
         case away.Take() if job := pool.outposts.on_offer(outpost.name, message.cluster, message.proc, message.serial):
             given = {name: each for name, each in message.resources.items() if is_name(name) and math.isfinite(each)}
             how = Away(message.is_leased, _place(message.address))
+            if message.pool:
+                how.learnt["RemotePool"] = _place(message.pool)
             claim = Claim(0, 0, given) if given else None
             pool.send_away(job, outpost.name, _place(message.place), how, sound(message.slot), claim, now, ticks())
         case away.Placed():
@@ -51,6 +54,20 @@ def _outlets(outpost: Worker, wants: away.Wants) -> list[Outlet]:
         except ParseError as error:
             _log.error("%s gets no jobs for %s, whose constraint is malformed: %s", outpost.name, each.name, error)
     return outlets
+
+
+def runner_of(job: Job, attempt: Attempt) -> str:
+    """What has the attempt, as its owner knows it. The name of a host's link means nothing to them."""
+    pool = job.ad.string("RemotePool") if attempt.away else ""
+    return f"The pool {pool}" if pool else attempt.worker
+
+
+async def check_channel(link: Link, attempt: Attempt, purpose: str) -> None:
+    """Raises Refusal if nobody would dial the user back."""
+    try:
+        await asyncio.wait_for(link.ask(away.CheckChannel(attempt.id, purpose)), _ANSWER_SECONDS)
+    except TimeoutError:
+        raise Refusal("The system that runs the job does not answer. Try again in a moment.", "unavailable") from None
 
 
 async def prospects_elsewhere(manager: "Manager", job: Job) -> list[str]:

@@ -15,7 +15,7 @@ Offers last as long as their link. Attempts are stored, and an outpost's hello l
 import msgspec
 
 from kuntur.classad.wire import WireAd
-from kuntur.protocol.message import Message, Request
+from kuntur.protocol.message import Done, Message, Request
 from kuntur.protocol.work import Report
 
 
@@ -65,6 +65,8 @@ class Take(Message):
     """Of the machine, for the execute event."""
     serial: int = 0
     """That of the offer, so that a job which was edited and offered again meanwhile is not taken for its old ad."""
+    pool: str = ""
+    """What a guest's RemotePool is to be."""
 
 
 class Placed(Report):
@@ -83,6 +85,14 @@ class Visit(msgspec.Struct, omit_defaults=True):
 
 class Prospects(Message):
     visits: list[Visit]
+
+
+class CheckChannel(Request[Done]):
+    """The manager asks an outpost before a `DialChannel`, so that a user who can get none is told why at once."""
+
+    needs = "DAEMON"
+    attempt: int
+    purpose: str
 
 
 class AskProspects(Request[Prospects]):

@@ -54,6 +54,22 @@ class WithdrawPilotTokens(Request[Done]):
     ids: list[str]
 
 
+class KnownPilotToken(msgspec.Struct):
+    id: str
+    state: Literal["valid", "used", "expired", "revoked"]
+    issued_at: int
+    expires_at: int
+    users: list[str]
+
+
+class KnownPilotTokens(Message):
+    tokens: list[KnownPilotToken]
+
+
+class ListPilotTokens(Request[KnownPilotTokens]):
+    """Those with which a pilot may join, or may still be in the pool."""
+
+
 class PilotAdmitted(Message):
     token: str
     seconds: int

@@ -124,6 +124,11 @@ def close(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome) -> WireAd:
     )
     for name in ("RemoteHost", "AllRemoteHosts", "ShadowBday"):
         ad.pop(name)
+    if "LastRemotePool" in ad:
+        ad.pop("LastRemotePool")
+    if attempt.away and "RemotePool" in ad:
+        ad["LastRemotePool"] = ad.string("RemotePool")
+        ad.pop("RemotePool")
     if outcome.kind == "exited":
         ad["CommittedTime"] = ad.integer("CommittedTime") + seconds
         ad["CommittedSlotTime"] = ad.number("CommittedSlotTime") + slot_seconds

@@ -17,11 +17,12 @@ _FACTORY_COUNTS = {
     "JobMaterializeNextProcId": "NEXTID",
 }
 _FACTORY_MODES: dict[object, str] = {0: "Norm", 1: "Held", 2: "Done", 3: "Gone"}
+_STATUS_WORD = '{"", "IDLE", "RUNNING", "REMOVED", "COMPLETED", "HELD", "XFER_OUT", "SUSPENDED"}[JobStatus]'
 _IS_TRANSFERRING = "TransferQueued =?= true || TransferringOutput =?= true || TransferringInput =?= true"
 
 
 def queue_layout(view: str, renderers: Mapping[str, Renderer], time_heading: str, *, names_nodes: bool) -> Layout:
-    """`view` is jobs, run, idle, hold, io, goodput or factory."""
+    """`view` is jobs, run, idle, hold, io, goodput, factory or grid."""
     show = {**JOB_RENDERERS, **renderers}
     owner = Column("Owner", "OWNER", -OWNER_WIDTH, show["OWNER"], "??")
     if names_nodes:
@@ -66,6 +67,11 @@ def queue_layout(view: str, renderers: Mapping[str, Renderer], time_heading: str
             Column("JobFactoryPaused", "MODE", None, Renderer(lambda mode, _: _FACTORY_MODES.get(mode))),
             Column("JobMaterializeDigestFile", "DIGEST"),
         ],
+        "grid": [
+            Column(f"GridJobStatus ?: {_STATUS_WORD}", "STATUS", -10),
+            Column("GridResource", "GRID->MANAGER    HOST", -27, Renderer(lambda text, _: _grid_place(str(text)))),
+            Column("GridJobId", "GRID_JOB_ID", 0, Renderer(lambda text, _: str(text or "").rpartition(" ")[2])),
+        ],
         "goodput": [
             *times,
             Column("JobStatus", "GOODPUT", 8, show["STDU_GOODPUT"], "??"),
@@ -77,6 +83,12 @@ def queue_layout(view: str, renderers: Mapping[str, Renderer], time_heading: str
     proc = Column("ProcId", " ", 3, "%-3d", has_prefix=False)
     table = Table([cluster, proc, owner, *further[view]], is_guarded=True)
     return Layout(table, _IS_TRANSFERRING * (view == "io"), has_summary=view in ("jobs", "hold", "io"))
+
+
+def _grid_place(resource: str) -> str:
+    """`condor ACCESS_POINT POOL` has its manager last."""
+    kind, _, place = resource.partition(" ")
+    return f"{kind}->{' '.join(reversed(place.split()))}"
 
 
 def _hold_code_columns() -> list[Column]:

@@ -30,7 +30,7 @@ def chosen_view(arguments: Arguments, config: Config) -> str:
         return "totals"
     if arguments.every("af", "format") or arguments.value("print-format") not in (None, "!"):
         return "custom"
-    if explicit := arguments.last("io", "goodput", "factory"):
+    if explicit := arguments.last("io", "goodput", "factory", "grid"):
         return explicit
     wish = arguments.last("batch", "nobatch")
     if wish == "batch":

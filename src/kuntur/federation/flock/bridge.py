@@ -17,7 +17,7 @@ from kuntur.protocol import away, work
 from kuntur.protocol.flock import GuestsHere, HomeHello
 from kuntur.protocol.inside import GetAttribute, LogText, SetAttribute
 from kuntur.protocol.link import Link
-from kuntur.protocol.message import Caller, Message, Refusal, Request, pack, unpack
+from kuntur.protocol.message import Caller, Done, Message, Refusal, Request, pack, unpack
 from kuntur.security.wallet import host_authority_file
 from kuntur.slots.figures import figures_in
 
@@ -27,13 +27,16 @@ _log = logging.getLogger(__name__)
 
 
 class Bridge:
-    def __init__(self, daemon: Daemon, host: Host, twin_of: Callable[[str], str]) -> None:
+    def __init__(
+        self, daemon: Daemon, host: Host, twin_of: Callable[[str], str], on_change: Callable[[], None]
+    ) -> None:
         self.host = host
         self.instance = ""
         """The host's, while the bridge stands."""
         self.trouble = "It has not answered yet."
         self._daemon = daemon
         self._twin_of = twin_of
+        self._on_change = on_change
         self._dialer = HostDialer(host.address, lambda: daemon.config, self._note)
         self._home: Link | None = None
         self._host: Link | None = None
@@ -61,6 +64,7 @@ class Bridge:
 
     def _note(self, trouble: str) -> None:
         self.trouble = trouble or "The connection was lost, and is being made again."
+        self._on_change()
 
     async def _serve_home(self, link: Link) -> None:
         self._home = link
@@ -97,6 +101,7 @@ class Bridge:
             for link in self._pair:
                 link.close()
             self.instance, self._pair = "", []
+            self._on_change()
 
     def _hear_home(self, messages: list[Message]) -> None:
         for message in messages:
@@ -108,7 +113,7 @@ class Bridge:
             if self._home and self._host and isinstance(message, GuestsHere) and not self.instance:
                 self._introduce(self._home, self._host, message)
             elif self._home and self.instance and isinstance(message, _TO_HOME):
-                self._home.send(_tamed(message))
+                self._home.send(_tamed(message, self.host.outlet.name))
 
     def _introduce(self, home: Link, host: Link, hello: GuestsHere) -> None:
         if twin := self._twin_of(hello.instance):
@@ -118,9 +123,13 @@ class Bridge:
         name = f"{host.peer.identity}/{hello.instance[:8]}/{at}"
         home.send(work.WorkerHello(name, hello.instance, [], hello.attempts, at, hello.sent_at, is_outpost=True))
         home.send(away.Wants([self.host.outlet]))
+        self._on_change()
         _log.info("Jobs flock to %s, which has %d of them.", self.host.outlet.name, len(hello.attempts))
 
     async def _answer_home(self, _: Caller | None, request: Request[Any]) -> Message:
+        if isinstance(request, away.CheckChannel) and self._host:
+            await self._host.ask(request)
+            return Done()
         if not isinstance(request, away.AskProspects):
             raise Refusal(f"The flocking daemon does not answer {type(request).__name__}.", "unsupported")
         visit = away.Visit(f"In the pool {self.host.outlet.name}", ["It is a guest there, under that pool's policy."])
@@ -132,10 +141,10 @@ class Bridge:
         return unpack(await self._home.relay(pack(request), None))
 
 
-def _tamed(message: Message) -> Message:
+def _tamed(message: Message, pool: str) -> Message:
     """A host is trusted no further than a worker."""
     if isinstance(message, away.Take):
-        message.is_leased = True
+        message.is_leased, message.pool = True, pool
     elif isinstance(message, work.Progress):
         message.job, message.slot = figures_in(message.job), {}
     elif isinstance(message, work.Ended):

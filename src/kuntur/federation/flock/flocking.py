@@ -23,6 +23,7 @@ class Flocking:
         self._bridges: dict[str, Bridge] = {}
         self._running: dict[str, asyncio.Task[None]] = {}
         self._group = asyncio.TaskGroup()
+        self._is_ready = False
 
     async def run(self) -> None:
         async with self._group:
@@ -37,11 +38,20 @@ class Flocking:
         hosts, former = hosts_of(self._daemon.config), self._bridges
         for name in former.keys() - hosts.keys():
             self._running.pop(name).cancel()
-        self._bridges = {name: former.get(name) or Bridge(self._daemon, hosts[name], self._twin_of) for name in hosts}
+        self._bridges = {
+            name: former.get(name) or Bridge(self._daemon, hosts[name], self._twin_of, self._report) for name in hosts
+        }
         for name, bridge in self._bridges.items():
             bridge.change(hosts[name])
             if name not in self._running:
                 self._running[name] = self._group.create_task(bridge.run())
+        self._report()
+
+    def _report(self) -> None:
+        """`kuntur status` shows this beside the daemon."""
+        if self._is_ready:
+            down = [(name, bridge.trouble) for name, bridge in self._bridges.items() if not bridge.instance]
+            self._daemon.ready(" ".join(f"No job flocks to {name}. {trouble}" for name, trouble in down))
 
     def _twin_of(self, instance: str) -> str:
         return next((name for name, bridge in self._bridges.items() if bridge.instance == instance), "")
@@ -49,7 +59,8 @@ class Flocking:
     async def _explain(self, link: Link) -> None:
         at = self._daemon.access_point
         link.send(work.WorkerHello(f"flock/{at}", "", [], [], at, is_outpost=True))
-        self._daemon.ready()
+        self._is_ready = True
+        self._report()
         await link.serve(lambda messages: None, self._answer)
 
     async def _answer(self, _: Caller | None, request: Request[Any]) -> away.Prospects:

@@ -20,6 +20,8 @@ class SiteStatus(msgspec.Struct):
     failures: int
     paused_until: float
     last_failure: str
+    settings: str = ""
+    """The fingerprint of those under which the pilots failed."""
 
 
 class Status(msgspec.Struct):

@@ -1,5 +1,6 @@
 """The core of `kuntur pilots`: what the queues hold and the time go in, submissions and cancellations come out."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -13,6 +14,8 @@ GOT_NO_JOB = 3
 """The exit status of a pilot that left without having run a job."""
 LONGEST_PAUSE = 3600
 _OBJECTIONS_SHOWN = 5
+_NEVER_STARTS = re.compile(r"BadConstraints|Partition(Config|TimeLimit|NodeLimit)|Max\w+PerJob")
+_TOO_LARGE = "No wait will mend that: lower PILOT_CPUS, PILOT_MEMORY or PILOT_LIFETIME, or change PILOT_QUEUE."
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,9 @@ class Factory:
     def not_submitted(self, site: str, pilot: Pilot, failure: str, now: float) -> None:
         """If only the answer was lost, the next listing shows the pilot, and it is cancelled."""
         pilot.is_cancelled = True
-        self.fleets[site].fail(failure, now)
+        fleet = self.fleets[site]
+        fleet.fail(failure, now)
+        fleet.reasons[:1] = [_restraint(fleet, 0, now)]
 
     def step(self, survey: Survey, now: float) -> list[Effect]:
         effects: list[Effect] = []
@@ -113,6 +118,7 @@ class Factory:
             is_hopeless = all(against[name])
             reason = "No idle job could run in a pilot." if is_hopeless and survey.shapes else reason
             fleet.reasons = [reason if survey.shapes else "No job is idle.", *_misfits(survey.shapes, against[name])]
+            fleet.reasons += _delays(fleet)
         self.is_wanted = any(fleet.pilots or not all(against[name]) for name, fleet in self.fleets.items())
         return effects
 
@@ -205,10 +211,18 @@ def _restraint(fleet: Fleet, added: int, now: float) -> str:
     if fleet.failures and (added or any(not pilot.has_worked for pilot in pilots)):
         return f"It tries one pilot at a time, until one has run a job. {fleet.last_failure}"
     if sum(not pilot.has_joined for pilot in pilots) + added >= site.most_waiting:
-        why = next((pilot.seen.reason for pilot in pilots if pilot.is_queued and pilot.seen), "")
-        limit = f"More jobs wait, but PILOT_MAX_WAITING allows {site.most_waiting} pilot(s) that have not joined."
-        return limit + f" The batch system's reason is: {why}" * bool(why)
+        return f"More jobs wait, but PILOT_MAX_WAITING allows {site.most_waiting} pilot(s) that have not joined."
     return ""
+
+
+def _delays(fleet: Fleet) -> list[str]:
+    """What the batch system says of the pilots in its queue."""
+    lines: dict[str, str] = {}
+    for pilot in fleet.pilots.values():
+        if pilot.is_queued and not pilot.is_cancelled and pilot.seen and (why := pilot.seen.reason):
+            line = f"A pilot of {pilot.size} is queued. The batch system's reason is: {why}"
+            lines.setdefault(why, f"{line}. {_TOO_LARGE}" if _NEVER_STARTS.search(why) else line)
+    return list(lines.values())[:_OBJECTIONS_SHOWN]
 
 
 def _misfits(shapes: list[Shape], against: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """A site as the config describes it: its limits, its batch system, and the job that starts a pilot there."""
 
+import hashlib
 import re
 import shlex
 from collections.abc import Callable
@@ -26,6 +27,10 @@ _SYSTEMS = {"slurm": "SLURM", "condor": "HTCondor", "htcondor": "HTCondor"}
 _LEAST_MEMORY, _LEAST_DISK = 1024, 2**20
 """The pilot's own processes and files need some."""
 _SHORTEST_LIFE = 10
+_OF_A_PILOT = (
+    *("SYSTEM", "BIN", "ENVIRONMENT", "QUEUE", "PROJECT", "SUBMIT", "SETUP", "COMMAND", "SCRATCH", "USERS"),
+    *("CPUS", "MEMORY", "GPUS", "DISK", "SHRINK", "LIFETIME", "IDLE"),
+)
 
 
 def site_names(config: Config) -> list[str]:
@@ -53,6 +58,12 @@ class Launcher:
         self._extra = self._shell_words("SUBMIT") if self._kind == "SLURM" else self._text("SUBMIT").splitlines()
         self.site = self._site()
         self.site.offer(self.site.largest)
+
+    @property
+    def fingerprint(self) -> str:
+        """Of all that goes into a pilot. Once that has been changed, earlier failures tell nothing."""
+        texts = map(self._text, _OF_A_PILOT)
+        return hashlib.sha256(repr([*texts, self._settings(self.site.largest)]).encode()).hexdigest()[:16]
 
     def work(self, pilot: Pilot, tag: str, token: str, manager: str, folder: Path) -> Work:
         """The token is in the script alone, which a batch system shows to nobody but its owner and its own admins."""

@@ -40,6 +40,7 @@ class Shell:
         self._token_seconds = token_seconds
         self._launchers = {launcher.site.name: launcher for launcher in launchers}
         self.factory = Factory([launcher.site for launcher in launchers])
+        self._fingerprints = {launcher.site.name: launcher.fingerprint for launcher in launchers}
         self._said: set[str] = set()
         self._spent: list[str] = []
         """The ids of tokens that are yet to be withdrawn."""
@@ -47,7 +48,8 @@ class Shell:
         for site in (launcher.site for launcher in launchers):
             self._projection |= reads(ClassAd.from_wire(site.offer(site.largest).ad), ["Start"]).target
         for site_name, before in status.sites.items() if (status := desk.read()) else ():
-            if fleet := self.factory.fleets.get(site_name):
+            fleet = self.factory.fleets.get(site_name)
+            if fleet and before.settings == self._fingerprints[site_name]:
                 fleet.failures, fleet.paused_until = before.failures, before.paused_until
                 fleet.last_failure = before.last_failure
 
@@ -204,10 +206,11 @@ class Shell:
         """Each reason is logged when it is new."""
         status, said = Status(1, time.time(), {}), set()
         for name, fleet in self.factory.fleets.items():
-            states = Counter("joined" if pilot.has_joined else "on the way" for pilot in fleet.pilots.values())
-            counts = f"{states['joined']} pilot(s) joined, {states['on the way']} on the way."
-            lines = [counts, *fleet.reasons]
-            status.sites[name] = SiteStatus(lines, fleet.failures, fleet.paused_until, fleet.last_failure)
+            joined = sum(pilot.has_joined for pilot in fleet.pilots.values())
+            coming = sum(not (pilot.has_joined or pilot.is_cancelled) for pilot in fleet.pilots.values())
+            lines = [f"{joined} pilot(s) joined, {coming} on the way.", *fleet.reasons]
+            failures = fleet.failures, fleet.paused_until, fleet.last_failure
+            status.sites[name] = SiteStatus(lines, *failures, self._fingerprints[name])
             for line in (f"{name}: {line}" for line in lines):
                 said.add(line)
                 if line not in self._said:

@@ -76,6 +76,7 @@ def serve(plan: Plan) -> bool:
 def _join(plan: Plan) -> PilotAdmitted | None:
     """A manager that is away gets as long as an idle pilot would wait. None if the pilot is stopped meanwhile."""
     deadline, nonce = time.monotonic() + plan.idle, secrets.token_hex(16)
+    said = ""
     while True:
         left = plan.allocation.ends_at - time.time()
         connection = RemoteConnection(Config(), plan.manager, plan.held)
@@ -84,6 +85,8 @@ def _join(plan: Plan) -> PilotAdmitted | None:
         except Refusal as refusal:
             if refusal.code != "unavailable" or time.monotonic() > deadline:
                 raise
+            if said != (said := str(refusal)):
+                _log.warning("%s The pilot keeps trying for %d s.", said, math.ceil(deadline - time.monotonic()))
         finally:
             connection.close()
         if signal.sigtimedwait(_STOP_SIGNALS, _LOOK_SECONDS):

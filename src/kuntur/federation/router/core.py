@@ -29,6 +29,7 @@ class Router:
         self._contacts = Contacts()
         self._chooser = Chooser(table, instance, self._contacts)
         self._strays: dict[Site, list[str]] = {}
+        self._watched: set[Site] = set()
         self._last_shared = b""
         self.errands = Errands(self._contacts, self._effects)
         for errand in stored:
@@ -101,6 +102,11 @@ class Router:
                     visits.append(away.Visit(name, [self._chooser.mismatch(question.job, route, now)]))
         return away.Prospects(visits)
 
+    def silences(self) -> list[tuple[str, str]]:
+        """Each system that jobs depend on and that did not answer, with what went wrong."""
+        silent = [(site, self._contacts[site]) for site in self._watched if self._contacts[site].is_silent]
+        return sorted((f"{site.title}, as {site.owner}", contact.trouble) for site, contact in silent)
+
     def settle(self, now: float) -> list[Effect]:
         """Call it after any events, and at `next_wake`."""
         self.errands.retry(now)
@@ -123,6 +129,7 @@ class Router:
     def _plan_visits(self, now: float) -> float:
         watched = self._chooser.wanted | {errand.site for errand in self.errands.values() if errand.has_copy}
         watched |= {site for site, strays in self._strays.items() if strays}
+        self._watched = watched
         free = [site for site in watched if not self._contacts[site].is_visited]
         visits = {site: Visit(site) for site in free if self._contacts[site].due <= now}
         for errand in self.errands.values():

@@ -19,7 +19,7 @@ from kuntur.federation.router.routes import Table
 from kuntur.federation.router.steps import Steps
 from kuntur.protocol import away, work
 from kuntur.protocol.link import Link
-from kuntur.protocol.message import Caller, Message, Refusal, Request
+from kuntur.protocol.message import Caller, Done, Message, Refusal, Request
 
 _log = logging.getLogger(__name__)
 
@@ -37,6 +37,7 @@ class Shell:
         self._running: set[asyncio.Task[None]] = set()
         self._troubles: dict[object, str] = {}
         self._phases: dict[int, str] = {}
+        self._said: str | None = None
         daemon.on_reconfig(self._reconfigure)
 
     async def run(self) -> None:
@@ -67,11 +68,15 @@ class Shell:
         self._table = table
         self._router.configure(table)
         self._has_news.set()
-        if self._link:
-            self._say_ready()
+        self._say_ready()
 
     def _say_ready(self) -> None:
-        self._daemon.ready(" ".join(f"A route is off. {finding}" for finding in self._table.mistakes[:1]))
+        """`kuntur status` shows the note beside the daemon."""
+        notes = [f"A route is off. {finding}" for finding in self._table.mistakes[:1]]
+        notes += [f"No answer from {subject}: {trouble}" for subject, trouble in self._router.silences()[:1]]
+        if self._link and (note := " ".join(notes)) != self._said:
+            self._daemon.ready(note)
+            self._said = note
 
     async def _converse(self, link: Link) -> None:
         self._carry_out()
@@ -96,6 +101,8 @@ class Shell:
         self._has_news.set()
 
     async def _answer(self, _: Caller | None, request: Request[Any]) -> Message:
+        if isinstance(request, away.CheckChannel):
+            return _check_channel(self._router.errands.get(request.attempt), request.purpose)
         if not isinstance(request, away.AskProspects):
             raise Refusal(f"The router does not answer {type(request).__name__}.", "unsupported")
         return self._router.prospects(request, time.time())
@@ -105,6 +112,7 @@ class Shell:
         while True:
             self._has_news.clear()
             self._carry_out()
+            self._say_ready()
             wake = self._router.next_wake
             alarm = loop.call_later(max(wake - time.time(), 0.01), self._has_news.set) if wake < math.inf else None
             await self._has_news.wait()
@@ -162,3 +170,16 @@ class Shell:
     def _start(self, coroutine: Coroutine[Any, Any, None]) -> None:
         self._running.add(task := self._tasks.create_task(coroutine))
         task.add_done_callback(self._running.discard)
+
+
+def _check_channel(errand: Errand | None, purpose: str) -> Done:
+    if errand is None:
+        raise Refusal("The job's copy has ended.", "unavailable")
+    site, copy = errand.site, errand.copy_id
+    if site.is_slurm and purpose == "tail":
+        return Done()
+    problem = f"The job runs in {site.title}, as job {copy} there, and cannot be reached from here."
+    if site.is_slurm:
+        raise Refusal(f"{problem} Try: srun --jobid {copy} --overlap --pty bash", "unsupported")
+    command = "condor_tail" if purpose == "tail" else "condor_ssh_to_job"
+    raise Refusal(f"{problem} On that access point, run: {command} {copy}", "unsupported")

@@ -4,6 +4,7 @@ from kuntur.classad import is_true
 from kuntur.job_terms import ACTIVE
 from kuntur.manager.callers import has_charge_of, not_theirs, queued_job, ticketed_run
 from kuntur.manager.manager import Manager, handles
+from kuntur.manager.outpost_links import check_channel, runner_of
 from kuntur.protocol.access import CheckTicket, Grant, RequestChannel
 from kuntur.protocol.message import Caller, Done, Refusal
 from kuntur.protocol.work import DialChannel
@@ -37,8 +38,10 @@ async def request_channel(manager: Manager, caller: Caller, request: RequestChan
     attempt = job.attempts[request.node]
     worker = manager.pool.dispatch.workers.get(attempt.worker)
     if worker is None or worker.instance != attempt.instance:
-        raise Refusal(
-            f"{attempt.worker}, which runs job {job.id}, is out of reach. Try again in a moment.", "unavailable"
-        )
-    manager.workers[attempt.worker].send(DialChannel(attempt.id, request.purpose, request.options, request.secret))
+        problem = f"{runner_of(job, attempt)}, which runs job {job.id}, is out of reach."
+        raise Refusal(f"{problem} Try again in a moment.", "unavailable")
+    link = manager.workers[attempt.worker]
+    if attempt.away:
+        await check_channel(link, attempt, request.purpose)
+    link.send(DialChannel(attempt.id, request.purpose, request.options, request.secret))
     return Done()

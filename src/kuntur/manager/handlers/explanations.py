@@ -10,13 +10,13 @@ from kuntur.job_terms import GRID_UNIVERSE, HELD, IDLE, PARALLEL_UNIVERSE, SCHED
 from kuntur.manager.handlers.history import query_history
 from kuntur.manager.inquiries import inquire
 from kuntur.manager.manager import Manager, handles
-from kuntur.manager.outpost_links import prospects_elsewhere
+from kuntur.manager.outpost_links import prospects_elsewhere, runner_of
 from kuntur.protocol.jobs import WHOLE_CLUSTER, AdPage, QueryHistory, Selection
 from kuntur.protocol.message import Caller, Refusal
 from kuntur.protocol.sharing import ExplainJob, ExplainMachine, Explanation
 from kuntur.queue import timeline
 from kuntur.queue.factory import LIMIT, MAX_IDLE, PAUSE_REASON, PAUSED
-from kuntur.queue.job import Job
+from kuntur.queue.job import Attempt, Job
 from kuntur.scheduler.why.answer import Answer, counted, span
 from kuntur.scheduler.why.idle import why_idle
 from kuntur.scheduler.why.machine import slots_named, why_empty
@@ -35,12 +35,17 @@ async def explain_job(manager: Manager, caller: Caller, request: ExplainJob) -> 
     id = f"{request.cluster}.{ad.integer('ProcId')}"
     if job and status == IDLE:
         answer = await _why_idle(manager, job)
-        answer.lines += await prospects_elsewhere(manager, job)
+        answer.lines += (elsewhere := await prospects_elsewhere(manager, job))
+        if answer.cause == "no_machines" and elsewhere:
+            # A pool that sends its jobs elsewhere may be meant to have none.
+            answer.remedy = ""
+        elif answer.cause == "no_machines" and not manager.daemon.is_shared:
+            answer.remedy = "Start a worker. On a cluster's login node, 'kuntur pilots' gets some from Slurm."
     else:
         answer = what_befell(ClassAd({"JobStatus": status}, ad), id)
         if job and (unheard := [each for each in job.attempts if each.worker not in manager.pool.dispatch.workers]):
             answer.cause = "disconnected"
-            answer.lines.insert(1, f"{unheard[0].worker} is not connected, so nothing is known of the job for now.")
+            answer.lines.insert(1, _unheard_of(job, unheard[0]))
             answer.remedy = (
                 f"Wait: if it is not back within the lease of {span(unheard[0].lease)}, the run is given up."
                 if unheard[0].lease
@@ -49,6 +54,11 @@ async def explain_job(manager: Manager, caller: Caller, request: ExplainJob) -> 
         elif job and job.attempts and job.attempts[0].away:
             answer.lines += await prospects_elsewhere(manager, job)
     return _explanation(f"Job {id}", STATUS_NAMES[status], answer, timeline.entries(ad))
+
+
+def _unheard_of(job: Job, attempt: Attempt) -> str:
+    line = f"{runner_of(job, attempt)} is not connected, so nothing is known of the job for now."
+    return f"{line} 'kuntur status' on {job.cluster.access_point} says why." if attempt.away else line
 
 
 def _queued(manager: Manager, request: ExplainJob) -> Job | None:

@@ -82,6 +82,22 @@ async def withdraw(manager: Manager, caller: Caller, request: pilots.WithdrawPil
     return Done([f"No pilot token has the id {id[:40]}." for id, grant in grants.items() if grant is None])
 
 
+@handles(pilots.ListPilotTokens)
+async def list_tokens(manager: Manager, caller: Caller, request: pilots.ListPilotTokens) -> pilots.KnownPilotTokens:
+    _forget_old(manager)
+    tokens, revoked = [], manager.pool.records("revoked_tokens")
+    for id, grant in msgspec.convert(dict(_grants(manager)), dict[str, _Grant]).items():
+        token = pilots.KnownPilotToken(id, "valid", grant.issued_at, grant.admits_until, grant.users)
+        if id in revoked:
+            token.state = "revoked"
+        elif not grant.uses_left:
+            token.state = "used"
+        elif grant.admits_until <= time.time():
+            token.state = "expired"
+        tokens.append(token)
+    return pilots.KnownPilotTokens(sorted(tokens, key=lambda token: token.issued_at))
+
+
 @handles(pilots.JoinAsPilot)
 async def join(manager: Manager, caller: Caller, request: pilots.JoinAsPilot) -> pilots.PilotAdmitted:
     claims = caller.party.claims if isinstance(caller, KnownCaller) else None
