@@ -11,6 +11,10 @@ from harness.namespaces import Network
 from harness.pool import HELD, IDLE, RUNNING, USER_A, USER_B, account, until
 from harness.steps import EVICTED, TERMINATED, alive, daemons, slots, static
 
+from kuntur.federation.flock.bridge import _tamed
+from kuntur.protocol import work
+from kuntur.slots.outcome import Outcome
+
 pytestmark = [pytest.mark.pool, pytest.mark.root]
 
 TRAVELS = "should_transfer_files = YES\nlog = log\n"
@@ -196,6 +200,22 @@ def test_the_manuals_lines_for_a_host_favour_its_own_users_and_shut_none_of_them
     said = home.out("condor_userprio", "-pool", host.address, "-allusers", "-af", "Name", "PriorityFactor")
     factors = {name: float(factor) for name, factor in map(str.split, said.splitlines())}
     assert (factors[f"{USER_A}@example.org"], factors[GUEST]) == (1000, 1e7)
+
+
+def test_a_limit_at_home_holds_for_guests_and_their_group_stays_at_home(network):
+    home, host = flock(network, "", home_config="START = False\nSOLVER_LIMIT = 1\n")
+    jobs = waiter(home, "concurrency_limits = solver", "accounting_group = physics", count=2)
+    started(home, 1)
+    why(home, f"{jobs}.1", "sent nowhere else while the concurrency limit solver")
+    assert slots(host, "RemoteUser", "AccountingGroup", where="DynamicSlot") == [f"{GUEST} undefined"]
+    home.write("gate", "")
+    assert home.finished(jobs, "ExitCode", "ResidentSetSize > 0") == ["0 true"] * 2
+
+
+def test_a_host_cannot_give_itself_the_right_to_edit_a_job():
+    said = {"WantIOProxy": True, "TransferInput": ".ssh", "DiskUsage": 7}
+    assert _tamed(work.Progress(1, said)).job == {"DiskUsage": 7}
+    assert _tamed(work.Ended(1, Outcome("evicted", 0, usage=said))).outcome.usage == {"DiskUsage": 7}
 
 
 def test_a_token_vouches_for_one_domain_and_a_host_may_let_its_own_users_in_as_themselves(network):

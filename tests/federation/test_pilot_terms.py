@@ -11,6 +11,8 @@ from kuntur.client.remote import RemoteConnection
 from kuntur.config import Config
 from kuntur.protocol import work
 from kuntur.protocol.admin import MasterHello
+from kuntur.protocol.inside import SetAttribute
+from kuntur.protocol.message import Refusal
 from kuntur.protocol.pilots import JoinAsPilot, name_prefix
 from kuntur.security.claims import peek
 from kuntur.security.wallet import Held
@@ -91,7 +93,9 @@ def test_it_writes_nothing_but_figures_into_a_job(pool, held):
 
     async def converse(link):
         link.send(hello(held, {"Requirements": True}))
-        attempt = (await first_start(link)).attempt
+        attempt = (start := await first_start(link)).attempt
+        with pytest.raises(Refusal, match="want_io_proxy"):
+            await link.ask(SetAttribute("TransferInput", ".ssh", attempt=attempt, ticket=start.ticket))
         link.send(work.Executing(attempt, 0, ""))
         link.send(work.Progress(attempt, said))
         link.send(work.Ended(attempt, Outcome("exited", 0, 0, usage=said)))

@@ -148,7 +148,7 @@ def test_a_job_that_has_its_slot_and_has_yet_to_begin_brings_no_second_pilot(ann
 def test_under_scancel_a_job_has_its_grace_and_keeps_its_checkpoint(ann, slurm, status):
     saves = f"trap 'trap \"\" TERM; sleep 1; echo saved > work; exit {status}' TERM"
     transfer = "should_transfer_files = YES\nwhen_to_transfer_output = ON_EXIT_OR_EVICT\noutput = out"
-    job = ann.shell_job(f"cat work && exit; {saves}; touch {ann.home}/began; sleep 600 & wait", transfer)
+    job = ann.shell_job(f"cat work && exit; {saves}; touch {ann.home}/began; while :; do sleep 1; done", transfer)
     pilot = ann.out("sbatch", "--parsable", "--wrap=exec kuntur worker")
     until((ann.home / "began").exists, "the job")
     slurm.machine.run("scancel", pilot)

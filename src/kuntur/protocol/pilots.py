@@ -12,6 +12,8 @@ from kuntur.protocol.message import Done, Message, Request
 
 PILOT = "pilot"
 """The kind of the token."""
+PILOT_NAME = "glidein_"
+"""How the name of every pilot's worker begins."""
 EVERYONE = "*"
 FAREWELL_FILE = "farewell.json"
 """In the worker's folder."""
@@ -19,7 +21,7 @@ FAREWELL_FILE = "farewell.json"
 
 def name_prefix(token_id: str) -> str:
     """Of the daemons of the pilots that join with a token, which thus cannot pass for any other machine."""
-    return f"glidein_{token_id[:8]}_"
+    return f"{PILOT_NAME}{token_id[:8]}_"
 
 
 class PilotToken(Message):

@@ -23,6 +23,7 @@ from kuntur.protocol.inside import (
     SetAttribute,
 )
 from kuntur.protocol.message import Caller, Done, Refusal
+from kuntur.protocol.pilots import PILOT_NAME
 from kuntur.queue import steering
 from kuntur.queue.attributes import check_names, check_values
 from kuntur.queue.job import Job
@@ -63,7 +64,8 @@ async def get_attribute(manager: Manager, caller: Caller, request: GetAttribute)
 async def set_attribute(manager: Manager, caller: Caller, request: SetAttribute) -> Done:
     manager.check_store()
     job, now, change = _job_of(manager, request), time.time(), {request.name: request.value}
-    if _run_of(manager, request).attempt.away and not _may_set(job, request.name):
+    attempt = _run_of(manager, request).attempt
+    if (attempt.away or attempt.worker.startswith(PILOT_NAME)) and not _may_set(job, request.name):
         raise Refusal("The job may not do that. Submit it with: want_io_proxy = true", "denied")
     check_names(change)
     check_values(change)
@@ -74,7 +76,7 @@ async def set_attribute(manager: Manager, caller: Caller, request: SetAttribute)
 
 
 def _may_set(job: Job, name: str) -> bool:
-    """A worker checks this too, but that of another pool is not trusted to."""
+    """A worker checks this too, but a pilot or another pool is not trusted to."""
     return name.lower().startswith("chirp") or job.ad.boolean("WantRemoteUpdates", job.ad.boolean("WantIOProxy"))
 
 
