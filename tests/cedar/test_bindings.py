@@ -171,13 +171,13 @@ def test_what_kuntur_cannot_do_is_refused_with_the_reason(gateway, python):
     reasons = python("""
         schedd, job = htc.Schedd(), {"executable": "/bin/true"}
         say([
-            failure(schedd.submit, htc.Submit(job | {"universe": "grid", "grid_resource": "batch slurm"})),
+            failure(schedd.submit, htc.Submit(job | {"universe": "java", "arguments": "Main"})),
             failure(schedd.submit, htc.Submit(job | {"cron_minute": "5"})),
             failure(schedd.submit, htc.Submit(job), spool=True),
             failure(schedd.jobEpochHistory, "true"),
         ])
     """)
-    for reason, words in zip(reasons, ["grid universe", "cron_minute", "moves no files", "epochs"], strict=True):
+    for reason, words in zip(reasons, ["java universe", "cron_minute", "moves no files", "epochs"], strict=True):
         assert words in reason and words in gateway.log()
     assert gateway.lines("condor_q", "-af", "ClusterId") == before
 

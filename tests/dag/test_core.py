@@ -270,7 +270,10 @@ def test_a_run_that_is_taken_over_in_another_pool_runs_a_node_again_whose_id_tha
 def test_the_search_for_lost_ends_takes_no_other_job_for_a_nodes(world):
     ran = world("AB").settle()
     jobs = [{"ClusterId": id, "ProcId": 0, "JobStatus": 4, "ExitCode": 0, "DAGNodeName": "A"} for id in (1, 2)]
-    gateway, clusters = Gateway(SimpleNamespace(ads=lambda query: jobs), print), ran.core.steps.clusters
+    gateway, clusters = (
+        Gateway(SimpleNamespace(ads=lambda query: jobs, unmade=lambda selection: {}), print),
+        ran.core.steps.clusters,
+    )
     assert list(gateway.unlogged_ends(clusters)) == [(1, 0, event.TERMINATED, 0)]
     assert list(gateway.unlogged_ends(clusters))[1:] == [(2, 0, event.ABORTED, 0)]
 

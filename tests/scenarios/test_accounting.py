@@ -61,9 +61,9 @@ def test_another_pools_history_waiting_jobs_and_priorities_are_imported_once(poo
     assert "history, line 11" in pool.run(*command, user="root", check=False).stderr
 
     pool.write("history", old_job(90, 0, 4, f"CompletionDate = {2**62}\n"))
-    pool.write("queue", "\n".join([old_job(91, 0, 1, "JobUniverse = 9\n"), old_job(92, 0, 1, 'CronMinute = "5"\n')]))
+    pool.write("queue", "\n".join([old_job(91, 0, 1, "JobUniverse = 13\n"), old_job(92, 0, 1, 'CronMinute = "5"\n')]))
     said = pool.out(*command, user="root")
-    assert "cannot run the grid universe" in said and "does not support cron_minute" in said and "queued" not in said
+    assert "cannot run the vm universe" in said and "does not support cron_minute" in said and "queued" not in said
     assert pool.lines("condor_history", "90", "-af", "ClusterId") == ["90"]
 
 

@@ -25,6 +25,8 @@ def test_a_factory_is_listed_steered_and_removed_across_a_crash(pool):
     lists(pool, cluster, [1, 2])
     assert f" 1 _ 2 10 {cluster}.1-2" in " ".join(pool.out("condor_q").split())
     assert "has not materialised" in pool.out("kuntur", "why", f"{cluster}.7")
+    assert "Materialised." in pool.out("kuntur", "why", f"{cluster}.2")
+    assert "is for jobs" in pool.run("condor_q", "-factory", "-analyze", check=False).stderr
 
     assert pool.run("condor_rm", cluster, user=USER_B, check=False).returncode == 1
     pool.run("condor_hold", cluster)

@@ -76,6 +76,7 @@ _STATUS_CLAUSES = {
     "hold": "JobStatus == 5",
     "hold-codes": "JobStatus == 5",
 }
+_ONLY_FOR_JOBS = ("jobads", "userlog", "totals", "analyze", "better-analyze", "parallel", *_STATUS_CLAUSES)
 
 
 def _status_clauses(arguments: Arguments) -> Iterator[str]:
@@ -140,8 +141,6 @@ def _queues(arguments: Arguments, config: Config, selection: Selection) -> Itera
     limit = arguments.integer("limit")
     if limit is not None and limit < 1:
         raise UsageError(f"-limit needs a number above 0, not {limit}.")
-    if "factory" in arguments and (others := arguments.every("jobads", "userlog", "totals", *_STATUS_CLAUSES)):
-        raise UsageError(f"-factory lists a pool's factories, and -{others[0].name} is for jobs. Leave one out.")
     if files := arguments.every("jobads", "userlog"):
         yield _file_queue(files[-1].name, files[-1].values[0], selection, limit)
         return
@@ -173,6 +172,8 @@ def _summary(queue: Queue) -> Record:
 def show(arguments: Arguments) -> int:
     if "version" in arguments:
         return print_version()
+    if "factory" in arguments and (others := arguments.every(*_ONLY_FOR_JOBS)):
+        raise UsageError(f"-factory lists a pool's factories, and -{others[0].name} is for jobs. Leave one out.")
     config = load_config()
     if arguments.every("analyze", "better-analyze"):
         from kuntur.cli.explaining import analyze

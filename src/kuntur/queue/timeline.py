@@ -1,6 +1,7 @@
 """A job's story. Its ad already dates the ordinary steps, so only the others are noted, and only the latest."""
 
 from kuntur.classad import ClassAd
+from kuntur.queue.factory import MADE_AT
 
 ATTRIBUTE = "KunturTimeline"
 _NOTES_KEPT = 20
@@ -19,6 +20,9 @@ def note(ad: ClassAd, at: float, text: str, supersedes: str = "") -> None:
 def entries(ad: ClassAd) -> list[tuple[int, str]]:
     """What befell the job, and when, in order."""
     told = [(ad.integer("QDate"), "Submitted.")]
+    if made_at := ad.integer(MADE_AT):
+        told.append((made_at, "Materialised."))
+    queued = len(told)
     told += [(int(at), text) for at, _, text in (line.partition(" ") for line in _notes(ad))]
     if "RemoteHost" in ad:
         told.append((ad.integer("JobCurrentStartDate"), f"Started on {ad.string('RemoteHost')}."))
@@ -27,7 +31,7 @@ def entries(ad: ClassAd) -> list[tuple[int, str]]:
         told.append((ad.integer("CompletionDate"), f"It {ending(ad)}."))
     elif "LastRemoteHost" in ad and (started := ad.integer("JobCurrentStartDate")):
         # Within one second, the start came before whatever ended the run.
-        told.insert(1, (started, f"Started on {ad.string('LastRemoteHost')}."))
+        told.insert(queued, (started, f"Started on {ad.string('LastRemoteHost')}."))
     return sorted(told, key=lambda entry: entry[0])
 
 

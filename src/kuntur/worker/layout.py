@@ -96,5 +96,11 @@ def _share_out(config: Config, name: str, total: int | float, portions: list[Por
             "Memory": ", or raise MEMORY.",
         }.get(name, ".")
         raise config.mistake(knob, f"The slots need {needed} {name} together, and the machine has {total}.", remedy)
-    for portion in undecided:
-        portion.amounts[name] = total - taken if len(undecided) == 1 else int((total - taken) // len(undecided))
+    left = total - taken
+    for number, portion in enumerate(undecided):
+        if name in STANDARD and len(undecided) > 1:
+            portion.amounts[name] = int((total - taken) // len(undecided))
+        else:
+            # There may be fewer GPUs or licences than slots, so the first slots take what does not divide.
+            portion.amounts[name] = min(left, math.ceil(left / (len(undecided) - number)))
+            left -= portion.amounts[name]

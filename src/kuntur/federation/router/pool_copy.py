@@ -23,6 +23,7 @@ _WRITTEN_OR_KEPT_HOME = re.compile(
     r"cmd|args|arguments|env|environment|in|out|err|iwd|userlog|requirements|request.*|leavejobinqueue|gridresource"
     r"|transfer(?!checkpoint).*|shouldtransferfiles|whentotransferoutput|periodic.*|onexit.*|remote_.*|submit_.*"
     r"|stagein.*|routedtojobid|match_.*|machineattr.*|transform.*|kunturtimeline|x509userproxy.*|scitokensfile"
+    r"|jobmaterialize.*"
     rf"|.*provisioned|bytes(sent|recvd)|lastjobstatus|jobcoredumped|joblaststartdate|shadowbday|{TAG}|{GATE}".lower()
 )
 _OF_SUBMIT = frozenset(command.attribute.lower() for command in COMMANDS.values())
