@@ -7,7 +7,7 @@ import signal
 import socket
 import ssl
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 from cryptography import x509
@@ -195,6 +195,30 @@ def test_silent_connections_from_one_address_are_limited_and_delay_nobody_else(m
 
     context = tls.manager_context(machine.config, token_of(machine, "user").claims)
     until(is_served, "the address to be let in again")
+
+
+def test_a_visitor_who_gave_up_in_the_backlog_is_not_answered(machine):
+    def answer_to_a_greeting(has_given_up):
+        greeting = ssl.MemoryBIO()
+        with pytest.raises(ssl.SSLWantReadError):
+            context.wrap_bio(ssl.MemoryBIO(), greeting, server_hostname=MANAGER_NAME).do_handshake()
+        os.kill(manager, signal.SIGSTOP)
+        try:
+            visitor = socket.create_connection(("127.0.0.1", machine.port), 30)
+            visitor.sendall(greeting.read())
+            if has_given_up:
+                visitor.shutdown(socket.SHUT_WR)
+        finally:
+            os.kill(manager, signal.SIGCONT)
+        with visitor, suppress(ConnectionResetError):
+            return visitor.recv(1)
+
+    context, manager = (
+        tls.manager_context(machine.config, token_of(machine, "user").claims),
+        machine.daemons()["manager"].pid,
+    )
+    assert answer_to_a_greeting(has_given_up=False)
+    assert not answer_to_a_greeting(has_given_up=True)
 
 
 def test_a_manager_that_says_nothing_does_not_keep_anyone_from_the_one_that_answers(machine):

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import random
+import socket
 import ssl
 import time
 from collections.abc import Awaitable, Callable
@@ -23,7 +24,10 @@ from kuntur.security.wallet import Held, find_tokens, token_folders
 
 _FIRST_PAUSE = 0.05
 _LONGEST_PAUSE = 8.0
-_DIAL_SECONDS = 15
+_SYN_REPEATS = 3
+"""So a manager that is out of reach is dialled afresh after 15 s."""
+_DIAL_SECONDS = 60
+"""Longer than a full backlog takes to serve. A worker that gave up sooner would only go to the back of it."""
 _STANDBY_HEARTBEAT_SECONDS = 4.0
 """A frozen leader is given up after one and a half times this."""
 _EXPIRY_WARNING_SECONDS = 30 * 86400
@@ -62,7 +66,8 @@ class Dialer(Screen):
                     await self._rest()
 
     def client(self) -> aiohttp.ClientSession:
-        return aiohttp.ClientSession(middlewares=[_explain_refusal])
+        connector, unhurried = aiohttp.TCPConnector(socket_factory=_new_socket), aiohttp.ClientTimeout()
+        return aiohttp.ClientSession(connector=connector, timeout=unhurried, middlewares=[_explain_refusal])
 
     def message(self, message: Message) -> bool:
         if type(message) is ServerCertificate:
@@ -149,7 +154,7 @@ class Dialer(Screen):
 
     async def open(self, client: aiohttp.ClientSession, address: Address, held: Held) -> Link:
         async with asyncio.timeout(_DIAL_SECONDS):
-            socket = await client.ws_connect(
+            websocket = await client.ws_connect(
                 f"https://{show_address(address)}{LINK_PATH}/{self._role}",
                 headers={"Authorization": f"Bearer {held.token}", VERSION_HEADER: str(PROTOCOL_VERSION)},
                 ssl=tls.manager_context(self._config(), held.claims),
@@ -158,7 +163,7 @@ class Dialer(Screen):
                 max_msg_size=MAX_BATCH_BYTES,
             )
         tls.trust_pool(self.client_tls, held.claims)
-        return Link(WebSocketTransport(socket), Peer(held.claims.issuer, "manager", address[0]), self)
+        return Link(WebSocketTransport(websocket), Peer(held.claims.issuer, "manager", address[0]), self)
 
     def _note(self, trouble: str) -> None:
         if trouble != self._trouble:
@@ -166,6 +171,12 @@ class Dialer(Screen):
             self._report(trouble)
             if trouble:
                 _log.warning("%s", trouble)
+
+
+def _new_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.IPPROTO_TCP, socket.TCP_SYNCNT, _SYN_REPEATS)
+    return made
 
 
 async def _explain_refusal(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:

@@ -19,6 +19,7 @@ IDLE_SECONDS = 20.0
 _VISITORS_A_TURN = 8
 """For each turn of the event loop. A crowd waits in the kernel's backlog, where it costs nothing and delays nobody."""
 _COST_OF_REFUSING = 0.02
+_TCP_ESTABLISHED = 1
 
 _log = logging.getLogger(__name__)
 
@@ -53,7 +54,8 @@ class Doorway:
     def _receive(self, connection: socket.socket, peer: tuple[str, int]) -> float:
         """Returns what it will cost, in visitors."""
         address = peer[0]
-        if len(self._tasks) >= MAX_VISITORS or self._counts[address] >= MAX_VISITORS_PER_ADDRESS:
+        is_crowded = len(self._tasks) >= MAX_VISITORS or self._counts[address] >= MAX_VISITORS_PER_ADDRESS
+        if is_crowded or _has_given_up(connection):
             connection.close()
             return _COST_OF_REFUSING
         connection.setblocking(False)
@@ -95,6 +97,11 @@ class Doorway:
             self._counts[address] -= 1
             if not self._counts[address]:
                 del self._counts[address]
+
+
+def _has_given_up(connection: socket.socket) -> bool:
+    """Its greeting is still there to read. Answering a backlog of these would outlast the patience of the living."""
+    return connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1)[0] != _TCP_ESTABLISHED
 
 
 class _Visit(asyncio.Protocol):
