@@ -1,3 +1,4 @@
+import pytest
 from scheduler.bench import Bench, is_standby
 
 
@@ -63,3 +64,18 @@ def test_no_job_waits_on_standby_ahead_of_an_earlier_one_of_another_shape():
 
 def test_a_claim_that_may_not_be_reused_gets_none():
     assert warmed(ClaimWorklife=0)[2] == []
+
+
+@pytest.mark.parametrize(
+    ("seconds", "config", "waiting"), [(0.01, "", 15), (0.5, "", 2), (0.001, "STANDBY_JOBS = 20", 20)]
+)
+def test_more_wait_behind_quicker_jobs_once_many_have_proved_quick(seconds, config, waiting):
+    bench, depths = Bench(config), []
+    bench.machine(cpus=1)
+    bench.submit(200)
+    for _ in range(60):
+        bench.settle()
+        depths.append(len(bench.running) - 1)
+        bench.scheduler.ended(bench.running.pop(0), bench.now, seconds=seconds)
+    assert max(depths[:5]) == 2
+    assert depths[-1] == waiting

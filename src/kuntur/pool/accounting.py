@@ -2,21 +2,25 @@
 
 import time
 from collections.abc import Iterator
+from functools import lru_cache
 
-from kuntur.queue.changes import Changes, RunRow
+from kuntur.queue.changes import RunRow
 from kuntur.queue.job import Attempt, Job
+from kuntur.queue.state import Queue
 from kuntur.slots.outcome import Outcome
 
 _DAY = 86400
 
 
-def account_for(changes: Changes, job: Job, attempt: Attempt, outcome: Outcome) -> None:
+def account_for(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome) -> None:
+    # A new serial puts the row at the end of its table. The attempt's would put it on a page of its own to write.
+    changes, serial = queue.changes, queue.take_serial()
     resources = attempt.claim.resources if attempt.claim else {}
     cpus, gpus = resources.get("Cpus", 0), resources.get("GPUs", 0)
     cpu_seconds = outcome.amount("RemoteUserCpu") + outcome.amount("RemoteSysCpu")
     submitter, began, ended = job.cluster.owner, attempt.began_at, max(attempt.began_at, outcome.at)
     who = submitter.rpartition("@")[0], submitter, job.ad.string("AcctGroup", now=ended)[:200]
-    key, where = (attempt.id, attempt.cluster, attempt.proc, attempt.node), (attempt.worker, attempt.slot_name)
+    key, where = (serial, attempt.cluster, attempt.proc, attempt.node), (attempt.worker, attempt.slot_name)
     how = outcome.kind, outcome.reason
     used = cpus, gpus, resources.get("Memory", 0), cpu_seconds, outcome.amount("ResidentSetSize") / 1024
     changes.runs.append(RunRow(*key, *who, *where, began, ended, *how, *used))
@@ -33,8 +37,9 @@ def _days(began: float, ended: float) -> Iterator[tuple[str, float, bool]]:
     last = int(ended // _DAY)
     for day in range(int(began // _DAY), last + 1):
         inside = min(ended, (day + 1) * _DAY) - max(began, day * _DAY)
-        yield (
-            time.strftime("%Y-%m-%d", time.gmtime(day * _DAY)),
-            inside / (ended - began) if ended > began else 1,
-            day == last,
-        )
+        yield _date_of(day), inside / (ended - began) if ended > began else 1, day == last
+
+
+@lru_cache(64)
+def _date_of(day: int) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(day * _DAY))

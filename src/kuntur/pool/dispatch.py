@@ -14,6 +14,7 @@ from kuntur.queue import runs
 from kuntur.queue.job import Attempt, Away, Job
 from kuntur.queue.state import Queue
 from kuntur.scheduler import Match, Scheduler
+from kuntur.scheduler.inventory import USUAL_WEIGHT
 from kuntur.scheduler.limits import Draws, draws_of
 from kuntur.slots.outcome import StopMode, is_harsher
 
@@ -102,11 +103,16 @@ class Dispatch:
     def gang(self, job: Job) -> list[Run]:
         return [self.runs[attempt.id] for fellow in self.fellows(job) for attempt in fellow.attempts]
 
-    def slot_ad(self, run: Run, now: float) -> ClassAd | None:
+    def slot_ad(self, run: Run, now: float, is_brief: bool = False) -> ClassAd | None:
+        """A brief one, which is far cheaper to make, may have only Cpus and SlotWeight."""
         machine = run.match and self._scheduler.machines.get(run.match.machine)
         if not (run.match and machine and machine.tenancy(run.match.claim)):
             return None
-        return machine.claim_ad(run.match.claim, now)
+        claim = run.match.claim
+        slot, cpus = machine.slots.get(claim.slot), claim.resources.get("Cpus")
+        if is_brief and slot and cpus and slot.ad.get("SlotWeight") == USUAL_WEIGHT:
+            return ClassAd({"Cpus": cpus, "SlotWeight": cpus})
+        return machine.claim_ad(claim, now)
 
     def stop(self, attempt: Attempt, mode: StopMode, reason: str, code: int = 0) -> None:
         if attempt.outcome is None and is_harsher(mode, attempt.stop_mode):
@@ -124,7 +130,8 @@ class Dispatch:
         attempt = run.attempt
         self.leases.end((attempt.worker, attempt.instance), attempt.id)
         if run.match:
-            self._scheduler.ended(run.match, now, declined)
+            seconds = attempt.outcome.at - attempt.began_at if attempt.outcome and attempt.began_at else None
+            self._scheduler.ended(run.match, now, declined, seconds)
         elif attempt.away is None:
             self.local.count(run.job, -1)
         elif run.draws:

@@ -14,6 +14,7 @@ from kuntur.queue.rules import SiteRules
 _MACRO = re.compile(r"\$\$\((?:\[(?P<expression>(?:(?!\$\$\().)*?)\]|(?P<name>[\w.]+)(?::(?P<default>[^()]*))?)\)")
 _MOST_REMEMBERED = 100
 _MOST_MACROS = 1000
+_SIZE = frozenset({"Cpus", "SlotWeight"})
 
 
 def has_macros(job: Job) -> bool:
@@ -53,6 +54,11 @@ def expand(ad: ClassAd, slot: ClassAd, now: float) -> WireAd:
         if isinstance(value, str) and "$$(" in value:
             expanded[name] = _MACRO.sub(within_limits, value)
     return sound(expanded)
+
+
+def remembers_only_size(job: Job, rules: SiteRules) -> bool:
+    """Then `remembered` reads nothing of the slot but Cpus and SlotWeight."""
+    return _SIZE.issuperset(rules.machine_attributes) and "JobMachineAttrs" not in job.ad
 
 
 def remembered(job: Job, slot: ClassAd, rules: SiteRules, now: float) -> WireAd:

@@ -65,8 +65,9 @@ class Reports:
 
     def _from_match(self, run: Run, now: float) -> WireAd:
         learnt = {name: value for name, value in run.attempt.expanded.items() if name.startswith("MATCH_")}
-        if run.match and (slot := self._dispatch.slot_ad(run, now)) is not None:
-            rules = self._access_points[run.job.cluster.access_point].rules
+        rules = self._access_points[run.job.cluster.access_point].rules
+        slot = self._dispatch.slot_ad(run, now, is_brief=match_macros.remembers_only_size(run.job, rules))
+        if run.match and slot is not None:
             learnt |= run.match.attributes | match_macros.remembered(run.job, slot, rules, now)
         return learnt | run.attempt.away.learnt if run.attempt.away else learnt
 
@@ -132,7 +133,7 @@ class Reports:
         attempt, job = run.attempt, run.job
         attempt.outcome = outcome
         if attempt.began_at:
-            account_for(self._queue.changes, job, attempt, outcome)
+            account_for(self._queue, job, attempt, outcome)
         was_refused = outcome.kind == "declined" and attempt.stop_mode is None
         self._dispatch.free(run, now, outcome.reason if was_refused else "")
         if job.cluster.universe == PARALLEL_UNIVERSE:

@@ -14,7 +14,7 @@ from kuntur.scheduler.ledger import Booking
 from kuntur.scheduler.matcher import Matcher
 from kuntur.scheduler.preemptor import Preemptor
 from kuntur.scheduler.reserver import Reserver
-from kuntur.scheduler.standby import SHORT_SECONDS
+from kuntur.scheduler.standby import note_run
 from kuntur.scheduler.starter import Starter
 from kuntur.scheduler.state import State
 from kuntur.scheduler.why.idle import warning_for
@@ -102,8 +102,8 @@ class Scheduler:
         if booking and booking.matches[0] is match:
             booking.began_at = now
 
-    def ended(self, match: Match, now: float, declined: str = "") -> None:
-        """`declined` is the worker's reason, if it refused the job."""
+    def ended(self, match: Match, now: float, declined: str = "", seconds: float | None = None) -> None:
+        """`declined` is the worker's reason, if it refused the job. `seconds` is how long it ran, by the worker."""
         state = self.state
         booking: Booking | None = match.booking
         if booking is None:
@@ -111,7 +111,7 @@ class Scheduler:
         has_run = booking.matches[0] is match and booking.began_at is not None and not declined
         if shape := booking.shape:
             if has_run and not match.job.cluster.is_guest:  # A guest starts only by leave of its home: no standby.
-                shape.is_short = now - (booking.began_at or 0) < SHORT_SECONDS
+                note_run(shape, now - (booking.began_at or 0) if seconds is None else seconds)
             elif declined and (berth := state.inventory.find(match.machine, match.claim)):
                 state.refusals.note(shape, berth, declined, now)
         state.epoch += state.ledger.end(match, now)

@@ -9,7 +9,7 @@ from kuntur.scheduler.vocabulary import Vocabulary
 from kuntur.slots.claim import Claim, SlotSpec
 from kuntur.slots.machine import Machine, Slot
 
-_USUAL_WEIGHT = parse("Cpus")
+USUAL_WEIGHT = parse("Cpus")
 _DEPARTED_KEPT = 1000
 
 
@@ -167,7 +167,7 @@ class Inventory:
             return 1.0
         cpus = float(resources.get("Cpus", 1))
         formula = berth and berth.slot.ad.own.get("slotweight")
-        if berth is None or formula is None or formula == _USUAL_WEIGHT:
+        if berth is None or formula is None or formula == USUAL_WEIGHT:
             return cpus
         weight = ClassAd({**dict.fromkeys(berth.slot.free, 0), **resources}, berth.slot.ad).number(
             "SlotWeight", -1, now=now

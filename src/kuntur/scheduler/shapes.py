@@ -93,8 +93,10 @@ class Shape:
         self.count = 0
         self.order: int | None = None
         """That of its first job, while it is listed in a lane."""
-        self.is_short = False
-        """The last of its jobs to end was over in a moment."""
+        self.short_runs = 0
+        """How many of its jobs in a row were over in a moment."""
+        self.short_seconds = 0.0
+        """About how long each of the last few took."""
         self.candidates: dict[SlotClass, bool] = {}
         """Open classes not known to refuse it, each with whether it is known to fit."""
         self.verdicts: dict[SlotClass, bool] = {}

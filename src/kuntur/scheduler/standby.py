@@ -17,6 +17,9 @@ from kuntur.scheduler.shapes import Batch, Shape, order_of
 from kuntur.scheduler.waiting import Waiting
 
 SHORT_SECONDS = 1.0
+_SECONDS_AHEAD = 0.15
+"""The work that waits behind a claim covers the worker's gathering of reports, a commit and the way back."""
+_FEWEST = 2
 
 
 @dataclass(slots=True)
@@ -89,13 +92,14 @@ class Standby:
         recalls, self._recalls = self._recalls, []
         return recalls
 
-    def top_up(self, waiting: Waiting, depth: int, decisions: list[Decision], budget: Budget, now: float) -> None:
+    def top_up(self, waiting: Waiting, most: int, decisions: list[Decision], budget: Budget, now: float) -> None:
         """Only once no waiting job fits an open slot. Claims take a job each in turn, which keeps the jobs' order."""
         while self._hungry:
-            budget.spend(30)
+            budget.spend(10)
             booking = next(iter(self._hungry))
             del self._hungry[booking]
             lease = self._leases.get(booking)
+            depth = min(most, _depth(lease.shape)) if lease else 0
             if lease and now < lease.ends_at and len(booking.matches) <= depth and _is_next(lease, waiting):
                 job, holder = lease.shape.first(), booking.matches[0]
                 waiting.remove(job)
@@ -108,10 +112,23 @@ class Standby:
                     self._hungry[booking] = None
 
 
+def note_run(shape: Shape, seconds: float) -> None:
+    if seconds >= SHORT_SECONDS:
+        shape.short_runs = 0
+        return
+    shape.short_runs += 1
+    shape.short_seconds += (seconds - shape.short_seconds) / min(shape.short_runs, 8)
+
+
+def _depth(shape: Shape) -> int:
+    """It grows with the evidence, so that one quick job does not strand many long ones."""
+    return max(_FEWEST, min(shape.short_runs // 2, int(_SECONDS_AHEAD / max(shape.short_seconds, 0.001))))
+
+
 def _is_next(lease: _Lease, waiting: Waiting) -> bool:
     """Whether no other shape of the submitter has reached the front since the claim was won."""
     shape = lease.shape
-    if shape.order is None or not shape.is_short:
+    if shape.order is None or not shape.short_runs:
         return False
     for lane in waiting.lanes[shape.account].values():
         place = bisect_right(lane.orders, lease.first_order)

@@ -70,7 +70,7 @@ class Starter:
         booking = state.ledger.book(match, shape, offer.weight, offer.draws, now)
         state.waiting.remove(job)
         self._reserver.job_started(shape, berth)
-        if shape.is_short and shape.count and state.policy.standby_jobs and berth not in state.reservations.on_berth:
+        if shape.short_runs and shape.count and state.policy.standby_jobs and berth not in state.reservations.on_berth:
             state.standby.consider(booking, shape, berth, now)
         return match
 

@@ -39,6 +39,7 @@ class Node:
         self._standby: dict[tuple[int, int], deque[Run]] = {}
         self._uncovered: list[Run] = []
         self._ready: deque[Run] = deque()
+        self._freed: deque[Claim] = deque()
         self._is_admitting = False
         self._doubted: dict[int, tuple[float, Exit]] = {}
         self.last_ended_at = 0.0
@@ -47,9 +48,9 @@ class Node:
     def next_wake(self) -> float | None:
         return min([*self._lifecycle.alarms.values(), *(at for at, _ in self._doubted.values())], default=None)
 
-    @property
-    def has_standby(self) -> bool:
-        return bool(self._standby)
+    def has_heir(self, run: Run) -> bool:
+        """Whether another job waits here for its claim."""
+        return run.claim is not None and (run.claim.slot, run.claim.number) in self._standby
 
     def offer(self, run: Run, is_covered: bool, now: float) -> None:
         """A start order. Unless a recent renewal covers its lease, it waits for `covered`."""
@@ -240,11 +241,20 @@ class Node:
         if self._is_admitting:
             return
         self._is_admitting = True
-        while self._ready:
-            run = self._ready.popleft()
+        while run := self._next_heir() or (self._ready and self._ready.popleft()):
             if run.status.phase == "waiting":
                 self._admit(run, now)
         self._is_admitting = False
+
+    def _next_heir(self) -> Run | None:
+        while self._freed:
+            claim = self._freed[0]
+            if (line := self._standby.get(key := (claim.slot, claim.number))) and not self.machine.tenancy(claim):
+                if len(line) == 1:
+                    del self._standby[key]
+                return line.popleft()
+            self._freed.popleft()
+        return None
 
     def _admit(self, run: Run, now: float) -> None:
         claim = run.claim
@@ -277,5 +287,5 @@ class Node:
         self.last_ended_at = now
         if claim := run.claim:
             self.machine.release(claim, now)
-            self._ready.extend(self._standby.pop((claim.slot, claim.number), ()))
+            self._freed.append(claim)
             self._admit_ready(now)

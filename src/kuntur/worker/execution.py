@@ -38,7 +38,7 @@ from kuntur.worker.settings import Settings
 from kuntur.worker.tasks import Tasks
 
 _encode = msgspec.msgpack.Encoder().encode
-_GATHERING_SECONDS = 0.015
+_GATHERING_SECONDS = 0.05
 """While the next jobs are already here, no slot waits for a report, so several share a message and a commit."""
 _log = logging.getLogger(__name__)
 
@@ -248,7 +248,7 @@ class Execution:
         self.tell(Ended(run.id, outcome))
 
     def tell(self, message: Message) -> None:
-        if self.link and isinstance(message, Report) and self.node.has_standby:
+        if self.link and isinstance(message, Report) and self.node.has_heir(self.node.runs[message.attempt]):
             self.link.send_within(_GATHERING_SECONDS, message)
         elif self.link:
             self.link.send(message)

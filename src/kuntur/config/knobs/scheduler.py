@@ -22,7 +22,7 @@ KNOBS = (
         "(RemoteOwner =?= UNDEFINED) * (ifThenElse(isUndefined(KFlops), 1000, KFlops) - SlotID)",
         "Orders the slots that tie on the pre-rank and the job's Rank. Higher is better.",
     ),
-    Knob("STANDBY_JOBS", "integer", "2", "Jobs that may wait at a worker behind each short job; 0 for none."),
+    Knob("STANDBY_JOBS", "integer", "64", "The most jobs that wait at a worker behind each short job; 0 for none."),
     Knob("PARALLEL_PACKING", "boolean", "true", "Put the nodes of a parallel job on the fewest machines."),
     Knob("NEGOTIATOR_CONSIDER_PREEMPTION", "boolean", "true", "If false, no job is evicted for another."),
     Knob(

@@ -140,7 +140,7 @@ class Stays(dict[int, Stay]):
         if outcome.kind == "exited":
             attempt.began_at = attempt.began_at or outcome.at
         if attempt.began_at:
-            account_for(self._queue.changes, stay.match.job, attempt, outcome)
+            account_for(self._queue, stay.match.job, attempt, outcome)
         self.leases.end((attempt.worker, attempt.instance), attempt.id)
         del stay.home.leases[attempt.id]
         was_refused = outcome.kind == "declined" and attempt.stop_mode is None
