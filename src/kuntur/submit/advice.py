@@ -45,6 +45,11 @@ def _support(job: Job, name: str, command: Command) -> None:
     text = (job.text(name) or "").lower()
     if name == "machine_count" and job.universe not in ("parallel", "mpi") and text != "1":
         job.advise(name, "machine_count has no effect outside the parallel universe.", "For cores, use request_cpus.")
+    is_for_grid_alone = command.name.startswith("batch_") and command.universe == "grid"
+    if is_for_grid_alone and job.universe != "grid" and not job.has(command.attribute):
+        value = f'"{job.text(name)}"' if command.kind == "string" else job.text(name)
+        problem = f"{job.written(name)} has no effect outside the grid universe."
+        job.advise(name, problem, f"For a route or a pilot to read it, write: +{command.attribute} = {value}")
     if command.support == HONOURED or text == _AS_KUNTUR_DOES.get(command.name, "false"):
         return
     if command.name.startswith("*_oauth_") and job.text("use_oauth_services"):
