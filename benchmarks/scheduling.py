@@ -38,7 +38,7 @@ def measure(machines: int, cores: int, users: int) -> tuple[float, float, float]
     job, began = jobs_of(0, 1)[0].ad, time.process_time()
     for _ in range(20):
         for each in scheduler.machines.values():
-            assert matches(job, each.slots[1].ad, now) and each.propose(1, job, now)
+            assert matches(job, each.slots[1].ad, now) and each.slots[1].propose(job, now)
     scan = (time.process_time() - began) / 20
 
     for user in range(users):

@@ -45,7 +45,7 @@ def test_slots_show_each_others_attributes_and_latch_expressions():
     board, machine = laid_out()
     board.shared_names, board.latches = ["State"], {"Crowded": parse("TotalCpuBusy > 0")}
     board.refresh(1)
-    machine.occupy(machine.propose(2, ClassAd(), 5), ClassAd(), 5)
+    machine.occupy(machine.slots[2].propose(ClassAd(), 5), ClassAd(), 5)
     board.refresh(5)
     board.refresh(9)
     ad = machine.slots[1].ad

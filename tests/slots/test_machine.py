@@ -18,33 +18,33 @@ def partitionable(ad=(), **more):
 
 
 def take(machine, ad, slot=1):
-    claim = machine.propose(slot, ad, 0)
+    claim = machine.slots[slot].propose(ad, 0)
     machine.occupy(claim, ad, 0)
     return claim
 
 
 def test_requests_are_rounded_up_but_not_past_what_is_left():
     machine = partitionable()
-    assert machine.propose(1, job(RequestMemory=129, RequestDisk=1), 0).resources == {
+    assert machine.slots[1].propose(job(RequestMemory=129, RequestDisk=1), 0).resources == {
         "Cpus": 1,
         "Memory": 256,
         "Disk": 1024,
     }
-    assert machine.propose(1, job(RequestMemory=3990), 0).resources["Memory"] == 4000
-    assert machine.propose(1, job(RequestMemory=4001), 0) is None
+    assert machine.slots[1].propose(job(RequestMemory=3990), 0).resources["Memory"] == 4000
+    assert machine.slots[1].propose(job(RequestMemory=4001), 0) is None
 
 
 def test_a_request_that_is_negative_or_not_a_number_frees_nothing():
     machine = partitionable(Tokens=2)
-    claim = machine.propose(1, job(RequestCpus=-4, RequestMemory="lots", RequestTokens=-1), 0)
+    claim = machine.slots[1].propose(job(RequestCpus=-4, RequestMemory="lots", RequestTokens=-1), 0)
     assert claim.resources == {"Cpus": 1, "Memory": 128, "Disk": 1024}
-    assert machine.propose(1, job(RequestMemory=float("nan")), 0) is None
-    assert machine.propose(1, job(RequestMemory=float("inf")), 0) is None
+    assert machine.slots[1].propose(job(RequestMemory=float("nan")), 0) is None
+    assert machine.slots[1].propose(job(RequestMemory=float("inf")), 0) is None
 
 
 def test_a_site_can_round_requests_its_own_way():
     machine = partitionable({"ModifyRequestMemory": ("quantize(RequestMemory, {1000})",)})
-    assert machine.propose(1, job(RequestMemory=1), 0).resources["Memory"] == 1000
+    assert machine.slots[1].propose(job(RequestMemory=1), 0).resources["Memory"] == 1000
 
 
 def test_a_job_gets_only_units_that_meet_its_requirement():
@@ -52,7 +52,7 @@ def test_a_job_gets_only_units_that_meet_its_requirement():
     picky = job(RequestGPUs=1, RequireGPUs=parse("Capability >= Least"), Least=8)
     claim = take(machine, picky)
     assert claim.units == {"GPUs": ["b"]}
-    assert machine.propose(1, picky, 0) is None
+    assert machine.slots[1].propose(picky, 0) is None
     assert parse("countMatches(MY.RequireGPUs, TARGET.AvailableGPUs)").evaluate(picky, machine.slots[1].ad) == 0
     assert machine.claim_ad(claim).string("AssignedGPUs") == "b"
     assert take(machine, job(RequestGPUs=1)).units == {"GPUs": ["a"]}
@@ -89,7 +89,7 @@ def test_the_accounts_balance_through_any_series_of_claims_and_new_layouts():
             machine.replace([machine.slots[1].spec], 0)
         elif claims and chance.random() < 0.45:
             machine.release(claims.pop(chance.randrange(len(claims))), 0)
-        elif claim := machine.propose(1, ad, 0):
+        elif claim := machine.slots[1].propose(ad, 0):
             assert machine.slots[1].has_room_for(claim)
             assert claim.number == min(set(range(1, 10)) - {each.number for each in claims})
             machine.occupy(claim, ad, 0)

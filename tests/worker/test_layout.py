@@ -123,7 +123,7 @@ def test_gpus_are_found_through_a_stand_in_for_nvidia_smi(tmp_path, monkeypatch)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     assert shown("", "GPUs", "AssignedGPUs", "GPUs_MaxSupportedVersion") == [(2, "GPU-aaaaaaaa,GPU-bbbbbbbb", 12040)]
     job = ClassAd.from_wire({"RequestGPUs": 1, "RequireGPUs": ('Capability < 8 && DeviceName == "Tesla T4"',)})
-    assert machine_of("use FEATURE : GPUs").propose(1, job, 0).units == {"GPUs": ["GPU-bbbbbbbb"]}
+    assert machine_of("use FEATURE : GPUs").slots[1].propose(job, 0).units == {"GPUs": ["GPU-bbbbbbbb"]}
     assert shown("GPU_DISCOVERY_EXTRA = -divide 4", "GPUs") == [(8,)]
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
     assert shown("", "AssignedGPUs", "GPUs_GlobalMemoryMb") == [("GPU-bbbbbbbb", 15360)]

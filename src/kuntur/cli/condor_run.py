@@ -15,7 +15,7 @@ from kuntur.client.session import Session
 from kuntur.config import Config, load_config
 from kuntur.errors import KunturError
 from kuntur.job_terms import COMPLETED, HELD
-from kuntur.protocol.jobs import WHOLE_CLUSTER, ActOnJobs, QueryHistory, QueryJobs, Selection
+from kuntur.protocol.jobs import ActOnJobs, QueryHistory, QueryJobs, whole_clusters
 from kuntur.submit.context import Context, this_process
 from kuntur.submit.description import Description
 
@@ -90,7 +90,7 @@ def _run(config: Config, description: Description) -> ClassAd:
     session = Session(connect(config))
     plans = description.clusters(Context(config, *this_process(), session.new_cluster))
     clusters, warnings = session.submit((plan.cluster, plan.ad, plan.procs) for plan in plans)
-    selection = Selection(ids=[(cluster, WHOLE_CLUSTER) for cluster in clusters])
+    selection = whole_clusters(clusters)
     is_queued = True
     try:
         for warning in (*description.findings, *warnings):

@@ -11,7 +11,7 @@ from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.cli.output.pattern import date, days_and_minutes
 from kuntur.cli.selecting import job_id
 from kuntur.cli.terminal import harmless
-from kuntur.eventlog.event import EVICTED, EXECUTE, TERMINATED
+from kuntur.eventlog.event import EVICTED, EXECUTABLE_ERROR, EXECUTE, RECONNECT_FAILED, SHADOW_EXCEPTION, TERMINATED
 from kuntur.eventlog.reader import EventLogReader, LoggedEvent
 from kuntur.protocol.jobs import WHOLE_CLUSTER
 
@@ -32,7 +32,7 @@ COMMAND = Command(
 )
 
 # HTCondor also logs a program that cannot start, a fault of the access point and a lost machine.
-_ENDS_A_RUN = (EVICTED, TERMINATED, 2, 7, 24)
+_ENDS_A_RUN = (EVICTED, TERMINATED, EXECUTABLE_ERROR, SHADOW_EXCEPTION, RECONNECT_FAILED)
 _RUN_ROW = "{:<8.8} {:<15.15} {:<11} {:<11} {:>9} {:>9} {:>9}"
 _SUM_ROW = "{:<15.15} {:>9} {:>9} {:>9} {:>9} {:>9} {:>7} {:>6}"
 _SUM_HEADINGS = ("Host/Job", "Wall Time", "Good Time", "CPU Usage", "Avg Alloc", "Avg Lost", "Goodput", "Util.")

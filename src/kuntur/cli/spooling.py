@@ -9,7 +9,7 @@ from kuntur.classad.wire import WireAd
 from kuntur.client.session import Session
 from kuntur.errors import KunturError
 from kuntur.job_terms import HELD, LOCAL_UNIVERSE, SCHEDULER_UNIVERSE
-from kuntur.protocol.jobs import WHOLE_CLUSTER, ActOnJobs, EditJobs, QueryJobs, Selection
+from kuntur.protocol.jobs import ActOnJobs, EditJobs, QueryJobs, whole_clusters
 from kuntur.queue.codes import SPOOLING_INPUT
 from kuntur.transfer.files import SPOOLED_LOGS
 from kuntur.transfer.spooling import Spooler
@@ -27,7 +27,7 @@ def submit_spooled(session: Session, clusters: Iterable[Cluster]) -> tuple[dict[
     if not counts:
         return counts, warnings
     # A cluster's id is the pool's, and a caller from elsewhere has no access point to default to.
-    jobs = Selection([(cluster, WHOLE_CLUSTER) for cluster in counts], access_point="*")
+    jobs = whole_clusters(counts, access_point="*")
     insist = session.connection.insist
     try:
         with closing(Spooler(insist)) as spooler:

@@ -13,7 +13,7 @@ from kuntur.dag.board import Run
 from kuntur.errors import KunturError
 from kuntur.eventlog import event
 from kuntur.job_terms import COMPLETED, REMOVED
-from kuntur.protocol.jobs import WHOLE_CLUSTER, ActOnJobs, EditJobs, QueryHistory, QueryJobs, Selection
+from kuntur.protocol.jobs import ActOnJobs, EditJobs, QueryHistory, QueryJobs, whole_clusters
 from kuntur.protocol.message import Refusal
 
 _T = TypeVar("_T")
@@ -38,14 +38,16 @@ class Gateway:
 
     def remove(self, clusters: list[int], reason: str) -> None:
         if clusters:
-            self._patiently(lambda: self._session.call(ActOnJobs("remove", _of(clusters), reason)))
+            self._patiently(lambda: self._session.call(ActOnJobs("remove", whole_clusters(clusters), reason)))
 
     def edit(self, cluster: int, attributes: WireAd) -> None:
-        self._patiently(lambda: self._session.call(EditJobs(_of([cluster]), attributes)))
+        self._patiently(lambda: self._session.call(EditJobs(whole_clusters([cluster]), attributes)))
 
     def job(self, cluster: int, attributes: list[str] | None = None) -> ClassAd:
         """Empty if it is not in the queue."""
-        ads = self._patiently(lambda: list(self._session.ads(QueryJobs(_of([cluster]), attributes, limit=1))))
+        ads = self._patiently(
+            lambda: list(self._session.ads(QueryJobs(whole_clusters([cluster]), attributes, limit=1)))
+        )
         return ClassAd.from_wire(ads[0] if ads else {})
 
     def own_job(self, cluster: int) -> ClassAd:
@@ -57,7 +59,7 @@ class Gateway:
     def unlogged_ends(self, clusters: Mapping[int, Run]) -> Iterator[tuple[int, int, int, int]]:
         """The cluster, proc, event and status of each job that has left the queue, though the runner has not heard."""
         lists = [run.jobs for run in clusters.values() if run.jobs and run.jobs.is_queued]
-        late = _of([jobs.cluster for jobs in lists])
+        late = whole_clusters([jobs.cluster for jobs in lists])
         unmade = self._patiently(lambda: self._session.unmade(late)) if lists else {}
         made = {jobs: unmade[jobs.cluster].start if jobs.cluster in unmade else jobs.size for jobs in lists}
         live = {(jobs.cluster, proc) for jobs in lists for proc in range(made[jobs]) if jobs.is_live(proc)}
@@ -78,7 +80,11 @@ class Gateway:
     ) -> dict[tuple[int, int], ClassAd]:
         """If the journal comes from another pool, its ids are those of other jobs here. Those are left out."""
         clusters = sorted({cluster for cluster, _ in jobs})
-        ads = self._patiently(lambda: list(self._session.ads(query(_of(clusters), _ENDING)))) if clusters else []
+        ads = (
+            self._patiently(lambda: list(self._session.ads(query(whole_clusters(clusters), _ENDING))))
+            if clusters
+            else []
+        )
         found = {(job.integer("ClusterId"), job.integer("ProcId")): job for job in map(ClassAd.from_wire, ads)}
         return {id: job for id, job in found.items() if job.string("DAGNodeName") == runs[id[0]].node.name}
 
@@ -94,7 +100,3 @@ class Gateway:
                     self._say(f"Waiting for the pool: {refusal}")
                 has_said = True
             time.sleep(_PAUSE_SECONDS)
-
-
-def _of(clusters: list[int]) -> Selection:
-    return Selection(ids=[(cluster, WHOLE_CLUSTER) for cluster in clusters])

@@ -23,6 +23,9 @@ CLUSTER_REMOVE = 36
 FACTORY_PAUSED = 37
 FACTORY_RESUMED = 38
 
+EXECUTABLE_ERROR, SHADOW_EXCEPTION, RECONNECT_FAILED = 2, 7, 24
+"""Kuntur writes none of these, but reads them in HTCondor's logs."""
+
 OF_THE_CLUSTER = -1
 """The proc of an event that befalls a factory."""
 

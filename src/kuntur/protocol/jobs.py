@@ -1,5 +1,6 @@
 """What users ask of the queue."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
@@ -22,6 +23,10 @@ class Selection(msgspec.Struct, omit_defaults=True):
     """Only the caller's jobs, unless the caller is an administrator."""
     access_point: str = ""
     """Whose queue: by default the caller's own; "*" is every one."""
+
+
+def whole_clusters(clusters: Iterable[int], access_point: str = "") -> Selection:
+    return Selection([(cluster, WHOLE_CLUSTER) for cluster in clusters], access_point=access_point)
 
 
 class Reserved(Message):

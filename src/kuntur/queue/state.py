@@ -20,7 +20,7 @@ _PARCEL_EVENTS = 2000
 _PARCEL_ADS = 200
 _PARCEL_BYTES = 2**20
 _PATH_MAX = 4096
-_SERIALS_A_SECOND = 1_000_000
+SERIALS_A_SECOND = 1_000_000
 
 
 class Queue:
@@ -36,7 +36,7 @@ class Queue:
         """Jobs that have changed since their policy was last applied."""
         self.next_cluster = snapshot.next_cluster
         # Starting from the clock keeps serials rising even after an old backup is restored.
-        self._next_serial = max(snapshot.next_serial, int(now * _SERIALS_A_SECOND))
+        self._next_serial = max(snapshot.next_serial, int(now * SERIALS_A_SECOND))
         self.mailroom = Mailroom(self.take_serial)
         self.has_site_log: Callable[[str], bool] = lambda access_point: False
         self._before_change = before_change

@@ -3,6 +3,8 @@
 from kuntur.classad import ClassAd, Expr, Value
 from kuntur.classad.meter import METER
 
+REST_PER_UNIT = 10e-6
+"""Seconds to rest after costly work, for each unit that it took."""
 _STEPS_PER_UNIT = 4
 _FIRST_STEPS, _STEPS_PER_TRY = 1_000_000, 5000
 

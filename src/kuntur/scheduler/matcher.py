@@ -3,7 +3,7 @@
 import math
 
 from kuntur.scheduler.accounts import Account
-from kuntur.scheduler.budget import Budget, OutOfBudgetError
+from kuntur.scheduler.budget import REST_PER_UNIT, Budget, OutOfBudgetError
 from kuntur.scheduler.decisions import Decision
 from kuntur.scheduler.lanes import Lane
 from kuntur.scheduler.starter import Starter
@@ -12,7 +12,6 @@ from kuntur.scheduler.state import State
 _PATIENCE_SLICES = 20
 _UNITS_FOR_THE_REST = 2000
 _COSTLY_UNITS = 5000
-_REST_PER_UNIT = 10e-6
 
 
 class Matcher:
@@ -80,7 +79,7 @@ class Matcher:
         finally:
             budget.settle()
             if budget.costliest > _COSTLY_UNITS:
-                self.resting[account] = now + budget.costliest * _REST_PER_UNIT
+                self.resting[account] = now + budget.costliest * REST_PER_UNIT
             budget.costliest = 0
 
     def _serve_from(

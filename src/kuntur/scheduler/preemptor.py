@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
 from kuntur.scheduler.accounts import Account
-from kuntur.scheduler.budget import Budget
+from kuntur.scheduler.budget import REST_PER_UNIT, Budget
 from kuntur.scheduler.decisions import Decision, Preemption
 from kuntur.scheduler.gangs import Layout, needs_of
 from kuntur.scheduler.groups import Group
@@ -25,7 +25,6 @@ BY_RANK, BY_PRIORITY = 1018, 1019
 _SHAPES_HEARD = 20
 _SHORTEST_REST = 1.0
 _LONGEST_REST = 60.0
-_REST_PER_UNIT = 10e-6
 
 
 @dataclass(slots=True)
@@ -76,7 +75,7 @@ class Preemptor:
         self._spent -= budget.left
         if is_over:
             self._sweep = None
-            self._not_before = now + self._spent * _REST_PER_UNIT
+            self._not_before = now + self._spent * REST_PER_UNIT
             self._due = min(self._due, now + self._rest)
             self._rest = min(2 * self._rest, _LONGEST_REST)
 

@@ -23,6 +23,7 @@ from kuntur.scheduler import administration
 from kuntur.simulator.results import Results, Stint
 from kuntur.simulator.workload import Arrival, Workload
 from kuntur.slots.outcome import Outcome
+from kuntur.slots.terms import retirement_seconds
 
 _EPOCH = 1_767_571_200.0
 """A Monday, at midnight in UTC."""
@@ -166,8 +167,7 @@ class _Simulation:
         if run := self._running.get(order.attempt):
             grace, slot = 0.0, self._pool.dispatch.slot_ad(run, self._now)
             if order.mode == "retire" and slot is not None:
-                granted = slot.number("MaxJobRetirementTime", 0, run.job.ad, self._now)
-                grace = min(granted, run.job.ad.number("MaxJobRetirementTime", granted, slot, self._now))
+                grace = retirement_seconds(slot, run.job.ad, self._now)
             self._at(max(self._now, run.attempt.began_at + grace), partial(self._finish, order.attempt, order))
 
     def _finish(self, id: int, stop: StopOrder | None) -> None:

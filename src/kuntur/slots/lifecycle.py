@@ -7,10 +7,8 @@ from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
 from kuntur.slots import reasons, terms, usage
 from kuntur.slots.machine import Machine
-from kuntur.slots.outcome import Outcome, OutcomeKind
-from kuntur.slots.run import CannotRun, Effects, Eviction, Exit, Occasion, Run
-
-_HARSHNESS = {"recall": 0, "retire": 1, "vacate": 2, "hold": 3, "remove": 4, "kill": 5}
+from kuntur.slots.outcome import Occasion, Outcome, OutcomeKind, is_harsher
+from kuntur.slots.run import CannotRun, Effects, Eviction, Exit, Run
 
 
 class Lifecycle:
@@ -129,7 +127,7 @@ class Lifecycle:
     def stop(self, run: Run, eviction: Eviction, now: float) -> None:
         """Stop it now, gently or not. A harsher mode replaces a gentler one."""
         status, earlier = run.status, run.status.stop
-        is_news = not earlier or _HARSHNESS[eviction.mode] > _HARSHNESS[earlier.mode]
+        is_news = not earlier or is_harsher(eviction.mode, earlier.mode)
         if status.phase == "ended" or not (is_news or (eviction.mode == "kill" and status.phase == "delivering")):
             return
         if earlier and earlier.holds:

@@ -62,10 +62,6 @@ class Machine:
         elif slot in self.slots:
             self.slots[slot].set_attributes(wire)
 
-    def propose(self, slot: int | Slot, job_ad: ClassAd, now: float) -> Claim | None:
-        """The claim that the job would get, or None if it does not fit. Requirements are the caller's to check."""
-        return (slot if isinstance(slot, Slot) else self.slots[slot]).propose(job_ad, now)
-
     def occupy(self, claim: Claim, job_ad: ClassAd, now: float) -> None:
         """Give `claim` to a job, whether it fits or not. A claim in use passes to that job."""
         slot = self._homes.get(claim.slot)

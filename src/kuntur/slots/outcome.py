@@ -22,6 +22,9 @@ def is_harsher(mode: StopMode, than: StopMode | None) -> bool:
     return _HARSHNESS[mode] > _HARSHNESS[than]
 
 
+Occasion = Literal["exit", "eviction", "checkpoint", "failure"]
+"""Why an attempt's files are sent back."""
+
 OutcomeKind = Literal[
     "exited",  # It ended by itself, and its output is in place.
     "evicted",  # It was stopped, by the manager or by the machine.

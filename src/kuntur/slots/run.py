@@ -7,10 +7,9 @@ import msgspec
 from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
 from kuntur.slots.claim import Claim
-from kuntur.slots.outcome import Outcome, StopMode
+from kuntur.slots.outcome import Occasion, Outcome, StopMode
 
 Phase = Literal["waiting", "fetching", "deferred", "running", "delivering", "ended"]
-Occasion = Literal["exit", "eviction", "checkpoint", "failure"]
 
 
 class Eviction(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -78,6 +78,7 @@ class Slot:
         self.ad.update_wire(wire)
 
     def propose(self, job_ad: ClassAd, now: float) -> Claim | None:
+        """The claim that the job would get, or None if it does not fit. Requirements are the caller's to check."""
         spec = self.spec
         if self.claims and not spec.is_partitionable:
             return None

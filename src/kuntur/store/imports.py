@@ -10,6 +10,7 @@ from kuntur.classad import ClassAd
 from kuntur.classad.wire import WireAd
 from kuntur.job_terms import COMPLETED, HELD, IDLE, REMOVED
 from kuntur.queue.job import decode_ad, encode_ad, priority_of
+from kuntur.queue.state import SERIALS_A_SECOND
 from kuntur.store.database import Database
 from kuntur.store.leadership import depose
 from kuntur.store.writer import insert, raise_counters
@@ -20,7 +21,6 @@ _OF_A_RUN = frozenset({"remotehost", "shadowbday", "servertime", "claimid", "pub
 _IMPORTED = "imported"
 """In a cluster's `differs_in`, it tells the cluster from a native one with the same id."""
 _JOBS_A_TRANSACTION = 500
-_SERIALS_A_SECOND = 1_000_000
 
 
 class Importer:
@@ -52,9 +52,9 @@ class Importer:
 
     def _free_serial(self, left_at: int) -> int:
         """Serials follow the clock, so this files the job among those that left when it did."""
-        first = left_at * _SERIALS_A_SECOND
+        first = left_at * SERIALS_A_SECOND
         query = "SELECT max(serial) FROM departed WHERE serial BETWEEN ? AND ?"
-        ((last,),) = self._database.rows(query, [first, first + _SERIALS_A_SECOND - 1])
+        ((last,),) = self._database.rows(query, [first, first + SERIALS_A_SECOND - 1])
         return first if last is None else int(last) + 1
 
     def add_waiting(self, ads: Iterable[ClassAd]) -> None:

@@ -19,12 +19,13 @@ from kuntur.job_terms import LOCAL_UNIVERSE, SCHEDULER_UNIVERSE
 from kuntur.protocol.files import Exchange, Purpose
 from kuntur.protocol.message import PROTOCOL_VERSION, Refusal
 from kuntur.protocol.work import DialChannel
+from kuntur.slots.outcome import Occasion
 from kuntur.transfer import tasks, wire
 from kuntur.transfer.dock import Dock
 from kuntur.transfer.failure import CHECKPOINT_ERROR, INPUT_ERROR, OUTPUT_ERROR, TransferFailed
 from kuntur.transfer.helpers import Helpers
 from kuntur.transfer.line import HelperCrashed, Line, result_of
-from kuntur.transfer.plan import Occasion, Plan
+from kuntur.transfer.plan import Plan
 from kuntur.transfer.plugins import find_plugins
 from kuntur.transfer.records import refusal_in
 from kuntur.transfer.tailing import answer_tails

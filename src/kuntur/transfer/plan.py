@@ -1,14 +1,12 @@
 """Where one attempt's files are on the worker."""
 
 import os
-from typing import Literal
 
 from kuntur.classad import ClassAd
 from kuntur.protocol.work import Start
+from kuntur.slots.outcome import Occasion
 from kuntur.transfer.account import Account
 from kuntur.transfer.files import STDERR, STDOUT, job_files, last_name, with_node
-
-Occasion = Literal["exit", "eviction", "checkpoint", "failure"]
 
 
 class Plan:

@@ -15,20 +15,19 @@ from kuntur.errors import InputError
 from kuntur.eventlog import event as codes
 from kuntur.eventlog.reader import EventLogReader, LoggedEvent
 
-_SHADOW_EXCEPTION, _RECONNECT_FAILED = 7, 24
 _CLOSING_BYTES = len("</classads>\r\n")
 _STATUS_AFTER = {
     codes.SUBMIT: status.IDLE,
     codes.EXECUTE: status.RUNNING,
     codes.EVICTED: status.IDLE,
     codes.TERMINATED: status.COMPLETED,
-    _SHADOW_EXCEPTION: status.IDLE,
+    codes.SHADOW_EXCEPTION: status.IDLE,
     codes.ABORTED: status.REMOVED,
     codes.SUSPENDED: status.SUSPENDED,
     codes.UNSUSPENDED: status.RUNNING,
     codes.HELD: status.HELD,
     codes.RELEASED: status.IDLE,
-    _RECONNECT_FAILED: status.IDLE,
+    codes.RECONNECT_FAILED: status.IDLE,
 }
 _REASONS = {codes.HELD: "HoldReason", codes.RELEASED: "ReleaseReason", codes.ABORTED: "RemoveReason"}
 # Where a text log has the fields that an XML log names.

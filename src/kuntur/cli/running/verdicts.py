@@ -11,7 +11,7 @@ from kuntur.cli.terminal import harmless
 from kuntur.client.session import Session
 from kuntur.config import Config
 from kuntur.job_terms import COMPLETED, HELD, NODE_MARK, REMOVED
-from kuntur.protocol.jobs import WHOLE_CLUSTER, QueryHistory, QueryJobs, Selection
+from kuntur.protocol.jobs import QueryHistory, QueryJobs, whole_clusters
 from kuntur.queue.codes import SUBMITTED_ON_HOLD, USER_REQUEST
 
 ENDING_ATTRIBUTES = [
@@ -28,7 +28,7 @@ def may_be_released(config: Config, session: Session, clusters: list[int]) -> bo
     """Whether a policy will release one of the held jobs within a day, as it stands."""
     system = config.for_subsystem("SCHEDD").expression("SYSTEM_PERIODIC_RELEASE")
     now = time.time()
-    for wire in session.ads(QueryJobs(_selection(clusters))):
+    for wire in session.ads(QueryJobs(whole_clusters(clusters))):
         job = ClassAd.from_wire(wire)
         if job.integer("JobStatus") not in (HELD, COMPLETED, REMOVED):
             return True
@@ -54,7 +54,7 @@ def report(session: Session, counts: dict[int, int]) -> bool:
         show_stderr(job)
     for fault, count in Counter(failure[2] for failure in failures[_SHOWN_JOBS:]).most_common(_SHOWN_JOBS):
         print(harmless(f"{count} more {fault}"))
-    if known < total and (is_late or session.unmade(_selection(list(counts)))):
+    if known < total and (is_late or session.unmade(whole_clusters(counts))):
         print(f"{total - known} job(s) have not materialised.")
     elif known < total:
         print(f"{total - known} job(s) are no longer in the history, so how they ended is unknown.")
@@ -69,16 +69,12 @@ def report(session: Session, counts: dict[int, int]) -> bool:
     return False
 
 
-def _selection(clusters: list[int]) -> Selection:
-    return Selection(ids=[(cluster, WHOLE_CLUSTER) for cluster in clusters])
-
-
 def _jobs(session: Session, clusters: list[int]) -> Iterator[ClassAd]:
     """The queue is read first, so a job that leaves it meanwhile is seen twice and never missed."""
     seen = set()
     for query in (
-        QueryJobs(_selection(clusters), ENDING_ATTRIBUTES),
-        QueryHistory(_selection(clusters), ENDING_ATTRIBUTES),
+        QueryJobs(whole_clusters(clusters), ENDING_ATTRIBUTES),
+        QueryHistory(whole_clusters(clusters), ENDING_ATTRIBUTES),
     ):
         for job in map(ClassAd.from_wire, session.ads(query)):
             if (key := (job.integer("ClusterId"), job.integer("ProcId"))) not in seen:

@@ -17,7 +17,7 @@ from kuntur.dag.model import JOIN, SERVICE
 from kuntur.dag.options import Options, config_of
 from kuntur.eventlog.reader import EventLogReader
 from kuntur.job_terms import ACTIVE, COMPLETED, HELD, IDLE, REMOVED
-from kuntur.protocol.jobs import WHOLE_CLUSTER, JobGroup, QueryHistory, QueryJobs, Selection
+from kuntur.protocol.jobs import JobGroup, QueryHistory, QueryJobs, Selection, whole_clusters
 
 _PROGRESS = [
     *("DAG_NodesTotal", "DAG_NodesDone", "DAG_NodesFailed", "DAG_NodesFutile"),
@@ -84,7 +84,7 @@ def _sum(groups: list[JobGroup], *attributes: str) -> int:
 
 def _jobs(session: Session, clusters: list[int], *more: str) -> list[ClassAd]:
     """The queue is read first, so that a job that leaves it meanwhile is not missed."""
-    selection, attributes = Selection(ids=[(each, WHOLE_CLUSTER) for each in clusters]), [*ENDING_ATTRIBUTES, *more]
+    selection, attributes = whole_clusters(clusters), [*ENDING_ATTRIBUTES, *more]
     queries = QueryJobs(selection, attributes), QueryHistory(selection, attributes)
     return [ClassAd.from_wire(wire) for query in queries for wire in session.ads(query)]
 
