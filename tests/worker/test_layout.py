@@ -118,6 +118,11 @@ def test_custom_resources_come_from_a_number_a_list_or_a_command(tmp_path):
     assert shown(text, "Tokens", "AssignedTapes", "TapeSpeed") == [(3, "t1", 9), (3, "t3", 9)]
 
 
+def test_no_unit_of_a_resource_is_lost_among_more_slots_than_it_divides_into():
+    text = "MACHINE_RESOURCE_Dongles = red, blue\nMACHINE_RESOURCE_Tokens = 4\nNUM_SLOTS = 3"
+    assert shown(text, "Dongles", "Tokens") == [(1, 2), (1, 1), (0, 1)]
+
+
 def test_gpus_are_found_through_a_stand_in_for_nvidia_smi(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{script(tmp_path, 'nvidia-smi', NVIDIA_SMI).parent}:{os.defpath}")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
