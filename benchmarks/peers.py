@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
@@ -75,6 +76,8 @@ def slurm(network):
 
 
 def main():
+    if not find_spec("hyperqueue"):
+        raise SystemExit(f"HyperQueue is missing. Run: {sys.executable} -m pip install hyperqueue")
     with ExitStack() as stack:
         network = stack.enter_context(Network())
         runners = {

@@ -148,6 +148,12 @@ def test_a_job_that_cannot_run_there_is_held_with_the_reason(ap, lines, words):
     assert words in hold_reason(ap, ap.submit(f"{GRID}executable = /bin/true\n{lines}\nqueue"))
 
 
+def test_a_job_that_slurm_refuses_has_not_started(ap):
+    job = ap.submit(f"{GRID}executable = /bin/true\nbatch_queue = none\nqueue")
+    hold_reason(ap, job)
+    assert ap.queued(job, "JobStartDate") == ["undefined"]
+
+
 def test_a_line_of_a_users_text_is_no_option_for_sbatch(ap):
     program = script(ap, "text.sh", 'printf %s "$ODD|$SLURM_ARRAY_TASK_ID"')
     odd = "\n#PBS -q none\n#BSUB -q none\n#SBATCH -p none\n"

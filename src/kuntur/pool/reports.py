@@ -124,7 +124,8 @@ class Reports:
         if run := self._live(worker, attempt):
             if outcome.kind == "exited":
                 self._execute(run, outcome.at, "", now)
-            elif outcome.kind == "failed":
+            elif outcome.kind == "failed" and (runs.exit_status(outcome) or not run.attempt.away):
+                # Another system may refuse a job, which then has not begun.
                 self._begin(run, outcome.at, now)
             self.end(run, outcome, now)
 

@@ -99,7 +99,7 @@ async def _from_history(manager: Manager, caller: Caller, request: ExplainJob) -
 
 async def _why_idle(manager: Manager, job: Job) -> Answer:
     if job.attempts and job.attempts[0].away:
-        return Answer("sent", [f"It has been sent to {job.attempts[0].slot_name}, and has not started there yet."])
+        return Answer("sent", [f"It is bound for {job.attempts[0].slot_name}, and has not started there yet."])
     if job.attempts:
         line = f"It has been sent to {job.attempts[0].slot_name}, and starts as soon as the worker is ready."
         return Answer("sent", [line])
