@@ -214,8 +214,8 @@ def test_a_limit_at_home_holds_for_guests_and_their_group_stays_at_home(network)
 
 def test_a_host_cannot_give_itself_the_right_to_edit_a_job():
     said = {"WantIOProxy": True, "TransferInput": ".ssh", "DiskUsage": 7}
-    assert _tamed(work.Progress(1, said)).job == {"DiskUsage": 7}
-    assert _tamed(work.Ended(1, Outcome("evicted", 0, usage=said))).outcome.usage == {"DiskUsage": 7}
+    assert _tamed(work.Progress(1, said), "host").job == {"DiskUsage": 7}
+    assert _tamed(work.Ended(1, Outcome("evicted", 0, usage=said)), "host").outcome.usage == {"DiskUsage": 7}
 
 
 def test_a_token_vouches_for_one_domain_and_a_host_may_let_its_own_users_in_as_themselves(network):
