@@ -150,8 +150,9 @@ def test_a_job_that_cannot_run_there_is_held_with_the_reason(ap, lines, words):
 
 def test_a_job_that_slurm_refuses_has_not_started(ap):
     job = ap.submit(f"{GRID}executable = /bin/true\nbatch_queue = none\nqueue")
-    hold_reason(ap, job)
+    ap.reaches(job, "5")
     assert ap.queued(job, "JobStartDate") == ["undefined"]
+    ap.run("condor_rm", job)
 
 
 def test_a_line_of_a_users_text_is_no_option_for_sbatch(ap):
