@@ -179,22 +179,20 @@ def test_silent_connections_from_one_address_are_limited_and_delay_nobody_else(m
     def dial():
         return stack.enter_context(socket.create_connection(("127.0.0.1", machine.port), 30, ("127.0.0.2", 0)))
 
-    with ExitStack() as stack:
-        for _ in range(MAX_VISITORS_PER_ADDRESS):
-            dial()
-        assert dial().recv(1) == b""
-        assert calls(machine, token_of(machine, "user")).call(Ping("READ")).refusal == ""
-
-    def is_served():
-        with socket.create_connection(("127.0.0.1", machine.port), 30, ("127.0.0.2", 0)) as plain:
-            try:
-                context.wrap_socket(plain, server_hostname=MANAGER_NAME).close()
-            except OSError:
-                return False
-        return True
-
     context = tls.manager_context(machine.config, token_of(machine, "user").claims)
-    until(is_served, "the address to be let in again")
+    with ExitStack() as stack:
+        silent = [dial() for _ in range(MAX_VISITORS_PER_ADDRESS)]
+        late = stack.enter_context(context.wrap_socket(dial(), False, False, server_hostname=MANAGER_NAME))
+        late.setblocking(False)
+        with pytest.raises(ssl.SSLWantReadError):
+            late.do_handshake()
+        assert calls(machine, token_of(machine, "user")).call(Ping("READ")).refusal == ""
+        with pytest.raises(ssl.SSLWantReadError):
+            late.do_handshake()
+        silent[0].close()
+        late.settimeout(30)
+        late.do_handshake()
+        assert late.version() == "TLSv1.3"
 
 
 def test_a_visitor_who_gave_up_in_the_backlog_is_not_answered(machine):

@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+import resource
 import socket
 import ssl
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -14,6 +15,8 @@ from kuntur.protocol.gateway import passed_to_gateway
 MAX_VISITORS = 4096
 MAX_VISITORS_PER_ADDRESS = 256
 """A visitor is a connection that is not a daemon's link."""
+MAX_WAITING = 8192
+"""Past its limit, an address's connections wait their turn unread, as thousands of workers may be behind one NAT."""
 IDLE_SECONDS = 20.0
 """A visitor has this long for its TLS handshake, and as long again for each request to arrive."""
 _VISITORS_A_TURN = 8
@@ -33,13 +36,23 @@ class Doorway:
         self._tls = tls
         self._handler = handler
         self._counts: Counter[str] = Counter()
+        self._lines: dict[str, deque[socket.socket]] = {}
+        self._room_to_wait = min(MAX_WAITING, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4)
         self._tasks: set[asyncio.Task[None]] = set()
         self._visits: dict[asyncio.BaseTransport, _Visit] = {}
 
     async def admit(self) -> None:
         """Accept connections until cancelled."""
-        loop = asyncio.get_running_loop()
         self._listener.setblocking(False)
+        try:
+            await self._accept()
+        finally:
+            while self._lines:
+                for connection in self._lines.popitem()[1]:
+                    connection.close()
+
+    async def _accept(self) -> None:
+        loop = asyncio.get_running_loop()
         while True:
             try:
                 room = _VISITORS_A_TURN - self._receive(*await loop.sock_accept(self._listener))
@@ -54,16 +67,34 @@ class Doorway:
     def _receive(self, connection: socket.socket, peer: tuple[str, int]) -> float:
         """Returns what it will cost, in visitors."""
         address = peer[0]
-        is_crowded = len(self._tasks) >= MAX_VISITORS or self._counts[address] >= MAX_VISITORS_PER_ADDRESS
-        if is_crowded or _has_given_up(connection):
+        must_wait = self._counts[address] >= MAX_VISITORS_PER_ADDRESS
+        if must_wait and self._room_to_wait:
+            self._room_to_wait -= 1
+            self._lines.setdefault(address, deque()).append(connection)
+        elif must_wait or len(self._tasks) >= MAX_VISITORS:
             connection.close()
-            return _COST_OF_REFUSING
+        elif self._let_in(connection, address):
+            return 1
+        return _COST_OF_REFUSING
+
+    def _let_in(self, connection: socket.socket, address: str) -> bool:
+        if _has_given_up(connection):
+            connection.close()
+            return False
         connection.setblocking(False)
         self._counts[address] += 1
         task = asyncio.create_task(self._host(connection, address))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
-        return 1
+        return True
+
+    def _let_next_in(self, address: str) -> None:
+        while line := self._lines.get(address):
+            self._room_to_wait += 1
+            if len(line) == 1:
+                del self._lines[address]
+            if self._let_in(line.popleft(), address):
+                return
 
     def is_served(self, transport: asyncio.BaseTransport | None, is_served: bool) -> None:
         """A visitor that waits for its answer is not idle."""
@@ -97,6 +128,7 @@ class Doorway:
             self._counts[address] -= 1
             if not self._counts[address]:
                 del self._counts[address]
+            self._let_next_in(address)
 
 
 def _has_given_up(connection: socket.socket) -> bool:
