@@ -16,10 +16,12 @@ import os
 import random
 import resource
 import signal
+import statistics
 import subprocess
 import sys
 import sysconfig
 import time
+import timeit
 from pathlib import Path
 
 import psutil
@@ -178,6 +180,12 @@ async def churn(fleet, manager, total, seconds):
     return {"starts_per_s": starts / (time.monotonic() - began), "manager_us_each": cpu / starts * 1e6}
 
 
+def bare_python_seconds():
+    """The baseline, which shows how fast this machine is just now."""
+    starts = timeit.repeat(lambda: subprocess.run(["/usr/bin/python3", "-c", ""], check=True), number=1, repeat=15)
+    return statistics.median(starts)
+
+
 def share_one_process():
     """Real workers each have a process for their side of TLS. These share one, and so they share its contexts."""
     trusting, serving = tls.client_context(), tls.server_context()
@@ -202,7 +210,8 @@ async def measure(pool, slot_ad, count=5000, seconds=20):
 
     await asyncio.sleep(3)
     alone = await churn(fleet, manager, total, seconds)
-    say("alone", **alone)
+    bare = await asyncio.to_thread(bare_python_seconds)
+    say("alone", **alone, bare_python_ms=bare * 1000, starts_in_a_bare_python=bare * alone["starts_per_s"])
     for kind in ("condor_q", "listing"):
         clients = asyncio.to_thread(pool.out, sys.executable, "-c", CLIENTS, str(seconds), kind, user=USER_A)
         loaded, replies = await asyncio.gather(churn(fleet, manager, total, seconds), clients)
