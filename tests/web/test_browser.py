@@ -113,6 +113,22 @@ def test_a_job_is_found_released_held_and_removed_by_keyboard_alone(page, busy):
     assert busy.queued(cluster, "ProcId") == ["2"]
 
 
+def test_a_question_asked_again_at_once_after_a_cancel_takes_its_own_answer(page, busy):
+    job = busy.sleepers("hold = true\nqueue") + ".0"
+    page.goto(f"{page.home}#job?id={job}")
+    expect(page.locator("h1")).to_contain_text(f"Job {job}")
+    # On a busy computer the keys are handled before the first question's close event.
+    page.locator("main").get_by_role("button", name="Remove").evaluate("""(button) => {
+      const dialog = document.querySelector("#confirm");
+      button.click();
+      dialog.close();
+      button.click();
+      return new Promise((resolve) => dialog.addEventListener("close", () => resolve(), { once: true }));
+    }""")
+    page.locator("#yes").click()
+    expect(page.locator(".title .state")).to_have_text("removed")
+
+
 def test_holds_are_grouped_by_cause_and_one_cause_is_released_for_its_owner_only(page, busy):
     mine, theirs = (busy.sleepers("requirements = false\nqueue 2", user=user) for user in (USER_A, USER_B))
     busy.run("condor_hold", "-subcode", "7", mine)

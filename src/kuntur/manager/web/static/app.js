@@ -123,18 +123,15 @@ async function navigate() {
   await refresh();
 }
 
-function confirmed(question, label) {
-  const dialog = $("#confirm");
+function ask(question, label, onYes) {
   $("#question").textContent = question;
   $("#yes").textContent = label;
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+  // The dialog's close event is queued, so that of a cancelled question can arrive while the next is open.
+  $("#yes").onclick = onYes;
+  $("#confirm").showModal();
 }
 
-async function act(button) {
-  const { action, selection, question } = button.dataset;
-  if (question && !(await confirmed(question, button.textContent))) return;
+async function act(action, selection) {
   showOutcome(await post("act", { action, selection: JSON.parse(selection) }).catch(reasonOf));
   await refresh();
 }
@@ -146,7 +143,10 @@ function setTheme(theme) {
 
 main.addEventListener("click", (event) => {
   const button = event.target.closest("[data-action]");
-  if (button) act(button);
+  if (!button) return;
+  const { action, selection, question } = button.dataset;
+  if (question) ask(question, button.textContent, () => act(action, selection));
+  else act(action, selection);
 });
 
 main.addEventListener("submit", (event) => {
