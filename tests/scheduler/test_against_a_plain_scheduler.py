@@ -6,6 +6,7 @@ import pytest
 from scheduler.bench import FITS, Bench, slot_specs, wire
 
 from kuntur.classad import matches, parse
+from kuntur.scheduler import waiting
 from kuntur.slots.machine import Machine
 
 CLAUSES = (
@@ -106,8 +107,10 @@ def withdraw(chance, bench, plain):
         bench.scheduler.job_withdrawn(plain.idle.pop(chance.randrange(len(plain.idle))))
 
 
+@pytest.mark.parametrize("lanes_apart", [0, 1, waiting._LANES_APART])
 @pytest.mark.parametrize("seed", range(30))
-def test_the_cached_scheduler_decides_as_a_plain_one_does(seed):
+def test_the_cached_scheduler_decides_as_a_plain_one_does(seed, lanes_apart, monkeypatch):
+    monkeypatch.setattr(waiting, "_LANES_APART", lanes_apart)
     chance = random.Random(seed)
     pre, post = chance.choice(SITE_RANKS), chance.choice(SITE_RANKS)
     bench = Bench(f"""

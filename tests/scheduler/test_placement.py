@@ -160,3 +160,16 @@ def test_no_attribute_of_a_job_makes_one_slice_cost_an_evaluation_for_each_slot_
     assert METER.steps - before < 10 * MAX_STEPS
     decisions += bench.scheduler.decide(bench.now)
     assert "2.0" in [match.job.id for match in decisions]
+
+
+@pytest.mark.parametrize("clock", ["true", "time() > 0"])
+def test_jobs_that_each_read_another_attribute_neither_slow_a_start_nor_miss_their_machine(clock):
+    bench = Bench("STANDBY_JOBS = 0")
+    bench.machine("a", cpus=2, HasSet1=False)
+    bench.submit(1500, each=lambda proc: {"Requirements": f"TARGET.HasSet{proc} && {clock} && {FITS}"})
+    bench.submit(3)
+    assert machines(bench.settle()) == "aa"
+    bench.end(bench.running[0])
+    assert [match.job.id for match in bench.scheduler.decide(bench.now)] == ["2.2"]
+    bench.machine("b", HasSet700=True), bench.machine("c", HasSet1400=True), bench.machine("d")
+    assert [(match.job.id, match.machine) for match in bench.settle()] == [("1.700", "b"), ("1.1400", "c")]

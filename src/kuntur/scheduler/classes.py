@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from kuntur.classad import ClassAd
 from kuntur.scheduler.budget import Budget
 from kuntur.scheduler.inventory import Berth, Inventory
 from kuntur.scheduler.journal import Journal
@@ -77,9 +78,11 @@ class Lens:
             new.members[berth] = None
             self.open.touch(new)
 
+    def _key(self, ad: ClassAd) -> tuple[object, ...]:
+        return fingerprint(ad, _names_in(ad) if self.names is None else self.names)
+
     def _class_for(self, berth: Berth) -> SlotClass:
-        ad = berth.slot.ad
-        key = fingerprint(ad, [*ad.own, "totalcpubusy"] if self.names is None else self.names)
+        key = self._key(berth.slot.ad)
         found = self._classes.get(key)
         if found is None:
             if len(self._classes) > _CLOSED_CLASSES_KEPT + 2 * len(self.open.items):
@@ -87,3 +90,25 @@ class Lens:
                 self.generation += 1
             found = self._classes[key] = SlotClass()
         return found
+
+
+class WideLens(Lens):
+    """For shapes that read different attributes. It tells slots apart by all of them, so every verdict still holds."""
+
+    def __init__(self, inventory: Inventory, is_volatile: bool) -> None:
+        super().__init__(inventory, None, is_volatile)
+        self._read: set[str] = set()
+
+    def widen(self, names: tuple[str, ...]) -> None:
+        if not self._read.issuperset(names):
+            self._read.update(names)
+            self.expire()
+
+    def _key(self, ad: ClassAd) -> tuple[object, ...]:
+        # Jobs can name far more attributes than a slot has.
+        present = tuple(sorted(self._read.intersection(_names_in(ad))))
+        return present, fingerprint(ad, present)
+
+
+def _names_in(slot: ClassAd) -> list[str]:
+    return [*slot.own, "totalcpubusy"]

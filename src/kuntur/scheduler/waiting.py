@@ -8,7 +8,7 @@ from kuntur.job_terms import PARALLEL_UNIVERSE
 from kuntur.queue.job import Job
 from kuntur.scheduler.accounts import Account, Accountant
 from kuntur.scheduler.budget import Budget
-from kuntur.scheduler.classes import Lens
+from kuntur.scheduler.classes import Lens, WideLens
 from kuntur.scheduler.inventory import Inventory
 from kuntur.scheduler.lanes import Lane
 from kuntur.scheduler.limits import parse_draws
@@ -18,6 +18,8 @@ from kuntur.scheduler.shapes import Batch, Outline, Part, Shape, order_of
 from kuntur.scheduler.vocabulary import fingerprint
 
 _IDLE_LENSES_KEPT = 16
+_LANES_APART = 8
+"""Each start brings every lane of its submitter up to date, so their further shapes share one."""
 _JOBS_SORTED_AT_ONCE = 100
 _IN_A_GANG = object()
 
@@ -101,7 +103,7 @@ class Waiting:
     def _sort_batch(self, batch: Batch, budget: Budget, now: float) -> None:
         first = batch.first()
         shape = self.shape_of(first, budget, now)
-        names = shape.outline.names
+        names, lens = shape.outline.names, shape.lens
         if batch.count == 1 or (batch.is_pristine and names and first.cluster.varying.isdisjoint(names)):
             self._join(shape, batch)
             return
@@ -113,7 +115,7 @@ class Waiting:
             self._shapes[shape.key] = shape
             parts.setdefault(shape, []).append(job)
             batch.remove(job)
-            if budget.is_spent():
+            if budget.is_spent() or shape.lens is not lens:  # A new lane must count before the next is chosen.
                 break
         for shape, jobs in parts.items():
             self._join(shape, Batch(jobs[::-1]))
@@ -143,10 +145,16 @@ class Waiting:
         at = job.cluster.access_point
         key = object() if outline.names is None else (account, at, outline.names, fingerprint(ad, outline.names))
         budget.left -= 30
-        return self._shapes.get(key) or Shape(key, account, at, ad.copy(), outline, self._lens(outline))
+        return self._shapes.get(key) or Shape(key, account, at, ad.copy(), outline, self._lens(outline, account))
 
-    def _lens(self, outline: Outline) -> Lens:
-        key = (outline.slot_names, outline.is_volatile)
+    def _lens(self, outline: Outline, account: Account) -> Lens:
+        key, lanes = (outline.slot_names, outline.is_volatile), self.lanes.get(account, {})
+        if outline.slot_names and len(lanes) >= _LANES_APART and self.lenses.get(key) not in lanes:
+            wide = self.lenses.get((account, outline.is_volatile))
+            if not isinstance(wide, WideLens):
+                wide = self.lenses[account, outline.is_volatile] = WideLens(self._inventory, outline.is_volatile)
+            wide.widen(outline.slot_names)
+            return wide
         if key not in self.lenses:
             self.lenses[key] = Lens(self._inventory, *key)
         return self.lenses[key]
