@@ -5,7 +5,11 @@ import pwd
 import re
 import signal
 import socket
+import subprocess
+import sys
+import threading
 
+import msgspec
 import psutil
 import pytest
 from harness.machine import MANAGER_ONLY, Machine
@@ -17,6 +21,9 @@ from kuntur.config import Config
 from kuntur.errors import InputError
 from kuntur.master import home, logfiles
 from kuntur.protocol.admin import Switch
+from kuntur.protocol.frames import frame
+from kuntur.protocol.message import pack
+from kuntur.protocol.supervision import CHANNEL_VARIABLE, Settings, Setup
 
 
 @pytest.fixture(scope="module")
@@ -166,6 +173,33 @@ def test_a_port_that_is_taken_is_reported_at_the_line_that_names_it(machine):
     with socket.create_server(("127.0.0.1", machine.port)):
         said = machine.fails("condor_master")
     assert f"line 6: The manager cannot listen on 127.0.0.1, port {machine.port}" in said
+
+
+@pytest.mark.pool
+def test_a_master_waits_for_the_port_that_its_predecessors_manager_still_has(machine):
+    def let_go():
+        until(lambda: (machine.root / "local/log/MasterLog").exists() and machine.log("MasterLog"), "the master")
+        threading.Timer(0.5, taken.close).start()
+
+    with socket.create_server(("127.0.0.1", machine.port)) as taken:
+        threading.Thread(target=let_go).start()
+        assert machine.start(MANAGER_ONLY).daemons()["manager"].state == "running"
+
+
+@pytest.mark.parametrize(("is_master_dead", "printed"), [(False, "worked\n"), (True, "")])
+def test_a_daemon_whose_master_died_while_it_was_starting_does_no_work(machine, is_master_dead, printed):
+    program = "from kuntur.daemon import run_daemon\nasync def main(_): print('worked')\nrun_daemon('SCHEDD', main)"
+    settings = Settings(msgspec.Raw(msgspec.msgpack.encode(machine.config.to_wire())))
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(frame(pack(Setup("access", settings, is_shared=False))))
+        if is_master_dead:
+            ours.close()
+        environ = machine.env | {CHANNEL_VARIABLE: str(theirs.fileno())}
+        said = subprocess.check_output(
+            [sys.executable, "-c", program], env=environ, pass_fds=[theirs.fileno()], text=True
+        )
+    assert said == printed
 
 
 def test_the_managers_account_is_condor_ids_or_else_one_that_no_user_has():

@@ -5,6 +5,7 @@ import faulthandler
 import gc
 import logging
 import os
+import select
 import signal
 import socket
 import sys
@@ -53,6 +54,8 @@ async def _run(subsystem: str, setup: Setup, channel: socket.socket, main: Calla
         if setup.account:
             _become(*setup.account, setup.state_folder)
         die_with_parent()
+        if _is_hung_up(channel):  # The next master's daemon may be at work already.
+            raise KunturError("Its master died while it was starting.")
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, daemon.stop, "graceful")
         loop.add_signal_handler(signal.SIGINT, daemon.stop, "fast")
@@ -75,6 +78,12 @@ async def _run(subsystem: str, setup: Setup, channel: socket.socket, main: Calla
         await master.closed()
     _log.info("The %s has stopped.", setup.role)
     return 0
+
+
+def _is_hung_up(channel: socket.socket) -> bool:
+    poller = select.poll()
+    poller.register(channel, select.POLLRDHUP)
+    return bool(poller.poll(0))
 
 
 async def _obey(daemon: Daemon) -> None:

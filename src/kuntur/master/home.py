@@ -1,21 +1,24 @@
 """What a master takes on its machine: folders, a lock, the manager's account and the manager's port."""
 
+import errno
 import fcntl
 import os
 import pwd
 import socket
+import time
 from typing import NamedTuple
 
 from kuntur.config import Config
 from kuntur.daemon.sockets import listen_at
 from kuntur.errors import KunturError
 from kuntur.identity import name_of
-from kuntur.protocol.addresses import is_loopback, listen_host, manager_addresses
+from kuntur.protocol.addresses import Address, is_loopback, listen_host, manager_addresses
 
 FOLDERS = ("LOG", "SPOOL", "EXECUTE", "RUN", "LOCK")
 
 # Above the range of useradd, below that of systemd's dynamic users.
 _SPARE_UID = 60618
+_PORT_WAIT_SECONDS = 5
 
 
 class AlreadyRunning(KunturError):
@@ -92,8 +95,20 @@ def open_port(config: Config) -> socket.socket:
     _, port = next((each for each in addresses if each[0].lower() in own or is_loopback(each[0])), addresses[0])
     host = listen_host(config)
     try:
-        return listen_at((host, port))
+        return _listen_when_free((host, port))
     except OSError as error:
         knob = "COLLECTOR_HOST" if config.is_set("COLLECTOR_HOST") else "CONDOR_HOST"
         problem = f"The manager cannot listen on {host}, port {port}: {os.strerror(error.errno or 0)}."
         raise config.mistake(knob, problem, "Stop what has that port, or name another address or port.") from None
+
+
+def _listen_when_free(address: Address) -> socket.socket:
+    """A manager that was starting when its master was killed has the port until its imports are done."""
+    deadline = time.monotonic() + _PORT_WAIT_SECONDS
+    while True:
+        try:
+            return listen_at(address)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE or time.monotonic() > deadline:
+                raise
+        time.sleep(0.05)
