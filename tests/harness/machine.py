@@ -60,13 +60,13 @@ class Machine:
         self.configure(text)
         return self.run("condor_reconfig")
 
-    def start(self, text=None):
+    def start(self, text=None, flag="-f"):
         """Returns when each daemon runs, or has said why it cannot."""
         if text is not None:
             self.configure(text)
         self._running_config = self.config
         with open(self.root / "master.out", "ab") as out:
-            self.master = subprocess.Popen(["condor_master", "-f"], env=self.env, stdout=out, stderr=out)
+            self.master = subprocess.Popen(["condor_master", flag], env=self.env, stdout=out, stderr=out)
         until(lambda: self.master.poll() is not None or self.facts(), "the master")
         assert self.master.poll() is None, (self.root / "master.out").read_text()
         return self

@@ -23,3 +23,4 @@ def test_a_unit_restarts_a_crashed_master_and_leaves_its_jobs_alone(unit):
     parser = configparser.ConfigParser(interpolation=None)
     parser.read(unit)
     assert [parser["Service"][key] for key in ("Restart", "KillMode", "Delegate")] == ["on-failure", "process", "yes"]
+    assert parser["Service"]["ExecStart"].endswith("condor_master -guard")

@@ -9,14 +9,16 @@ from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.client.personal import require_health, running_master
 from kuntur.config import load_config
 from kuntur.errors import KunturError
+from kuntur.master.guard import guard_master
 from kuntur.master.life import run_master
 
 COMMAND = Command(
     "condor_master",
     "Start the daemons that DAEMON_LIST names, and keep them running.",
-    "[-f] [-t] [-pidfile FILE]",
+    "[-f] [-guard] [-t] [-pidfile FILE]",
     [
-        Option("f|oreground", "Stay in the foreground, as under systemd"),
+        Option("f|oreground", "Stay in the foreground"),
+        Option("g|uard", "Stay in the foreground as the master's parent, and start it again if it crashes"),
         Option("b|ackground", "Go into the background once the daemons are started; the default"),
         Option("t|erminal", "Log to standard error as well, and stay in the foreground"),
         Option("c|onfig", "Read this config file in place of the usual one", "FILE"),
@@ -35,6 +37,10 @@ def _start(arguments: Arguments) -> int:
         os.environ["CONDOR_CONFIG"] = os.path.abspath(config) if os.path.isfile(config) else config
     pidfile = os.path.abspath(name) if (name := arguments.value("pidfile")) else None
     is_verbose = "terminal" in arguments
+    again = [sys.executable, "-P", "-m", "kuntur.cli.condor_master", "-t" if is_verbose else "-f"]
+    if "guard" in arguments:
+        _name_process("kuntur-guard")
+        return guard_master([*again, "-pidfile", pidfile] if pidfile else again)
     detach = None if is_verbose or "foreground" in arguments else _fork()
 
     def on_started() -> None:
@@ -44,11 +50,14 @@ def _start(arguments: Arguments) -> int:
         if detach:
             detach()
 
-    with open("/proc/self/comm", "w") as process_name:
-        process_name.write(COMMAND.name)
-    again = [sys.executable, "-P", "-m", "kuntur.cli.condor_master", "-t" if is_verbose else "-f"]
+    _name_process(COMMAND.name)
     run_master(again, is_verbose, on_started)
     return 0
+
+
+def _name_process(name: str) -> None:
+    with open("/proc/self/comm", "w") as comm:
+        comm.write(name)
 
 
 def _fork() -> Callable[[], None]:

@@ -14,6 +14,7 @@ from kuntur.daemon.names import machine_names
 from kuntur.master import credentials, home, logfiles
 from kuntur.master.configs import Configs
 from kuntur.master.control import Control
+from kuntur.master.guard import SIGNALS, STOP_SIGNALS
 from kuntur.master.requests import Requests
 from kuntur.master.roles import ROLES
 from kuntur.master.supervisor import Supervisor
@@ -23,8 +24,6 @@ from kuntur.protocol.admin import MasterHello
 from kuntur.protocol.link import Link
 from kuntur.version import VERSION
 
-_STOP_SIGNALS = {signal.SIGTERM: "graceful", signal.SIGQUIT: "fast", signal.SIGINT: "fast"}
-_SIGNALS = {*_STOP_SIGNALS, signal.SIGHUP}
 _ROTATE_SECONDS = 20
 _INSTALLATION = installation_stamp()
 _log = logging.getLogger(__name__)
@@ -33,7 +32,7 @@ _log = logging.getLogger(__name__)
 def run_master(restart_command: list[str], logs_to_terminal: bool, on_started: Callable[[], None]) -> None:
     """Run until shut down. What keeps the master from starting is raised, before `on_started` is called."""
     # Signals wait until there is a pool to shut down.
-    signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+    signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
     os.umask(0o022)
     configs = Configs(RuntimeSettings())
     home.make_folders(configs.master)
@@ -56,10 +55,10 @@ async def _supervise(configs: Configs, on_started: Callable[[], None]) -> str:
     requests = Requests(supervisor)
     supervisor.answer_manager = requests.from_manager
     loop = asyncio.get_running_loop()
-    for number, mode in _STOP_SIGNALS.items():
+    for number, mode in STOP_SIGNALS.items():
         loop.add_signal_handler(number, supervisor.shut_down, mode)
     loop.add_signal_handler(signal.SIGHUP, lambda: supervisor.in_background(supervisor.reconfigure()))
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
     await supervisor.start()
     control = await Control(requests.from_socket).open(supervisor.config.path("RUN"), supervisor.is_shared)
     for finding in supervisor.configs.rule_findings:
@@ -70,7 +69,7 @@ async def _supervise(configs: Configs, on_started: Callable[[], None]) -> str:
     if not supervisor.has_manager or len(manager_addresses(supervisor.config)) > 1:
         supervisor.in_background(_stay_in_reach(supervisor, requests))
     ending = await supervisor.ending
-    signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+    signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
     credentials.withdraw(supervisor.config)
     control.close()
     return "exit" if supervisor.is_told_to_stop else ending
