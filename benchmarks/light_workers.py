@@ -16,12 +16,10 @@ import os
 import random
 import resource
 import signal
-import statistics
 import subprocess
 import sys
 import sysconfig
 import time
-import timeit
 from pathlib import Path
 
 import psutil
@@ -31,6 +29,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
 
 from harness.pool import USER_A, Pool, until
+from measure import bare_python_seconds
 
 from kuntur.classad import parse_ads
 from kuntur.config import load_config
@@ -180,12 +179,6 @@ async def churn(fleet, manager, total, seconds):
     return {"starts_per_s": starts / (time.monotonic() - began), "manager_us_each": cpu / starts * 1e6}
 
 
-def bare_python_seconds():
-    """The baseline, which shows how fast this machine is just now."""
-    starts = timeit.repeat(lambda: subprocess.run(["/usr/bin/python3", "-c", ""], check=True), number=1, repeat=15)
-    return statistics.median(starts)
-
-
 def share_one_process():
     """Real workers each have a process for their side of TLS. These share one, and so they share its contexts."""
     trusting, serving = tls.client_context(), tls.server_context()
@@ -210,7 +203,7 @@ async def measure(pool, slot_ad, count=5000, seconds=20):
 
     await asyncio.sleep(3)
     alone = await churn(fleet, manager, total, seconds)
-    bare = await asyncio.to_thread(bare_python_seconds)
+    bare = await asyncio.to_thread(bare_python_seconds, pool)
     say("alone", **alone, bare_python_ms=bare * 1000, starts_in_a_bare_python=bare * alone["starts_per_s"])
     for kind in ("condor_q", "listing"):
         clients = asyncio.to_thread(pool.out, sys.executable, "-c", CLIENTS, str(seconds), kind, user=USER_A)

@@ -24,6 +24,11 @@ def timed(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def bare_python_seconds(pool: Pool) -> float:
+    """The baseline, which shows how fast this machine is just now."""
+    return statistics.median(timed(lambda: pool.run("/usr/bin/python3", "-c", "")) for _ in range(9))
+
+
 def run_to_end(pool: Pool, description: str, log: str) -> float:
     """Seconds from condor_submit until every job has its termination event in `log`."""
     start = time.perf_counter()
@@ -73,7 +78,7 @@ def latency(pool: Pool) -> Figures:
     pool.start()
     runs = [run_to_end(pool, TRUE_JOB.format(log=n) + "queue 1", str(n)) for n in range(5)]
     query = statistics.median(timed(lambda: pool.run("condor_q")) for _ in range(9))
-    python = statistics.median(timed(lambda: pool.run("/usr/bin/python3", "-c", "")) for _ in range(9))
+    python = bare_python_seconds(pool)
     return {"submit_to_done_s": statistics.median(runs), "condor_q_s": query, "bare_python_s": python}
 
 
