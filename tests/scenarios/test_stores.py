@@ -1,5 +1,6 @@
 """Backups, and a pool that keeps its queue in PostgreSQL."""
 
+import psycopg
 from harness.pool import HELD, RUNNING, until
 from harness.steps import gated, open_gate, written
 
@@ -37,3 +38,20 @@ def test_a_pool_moves_to_postgresql_and_outlasts_its_crash(pool, postgresql):
     until(lambda: 5 in pool.events("log"), "the termination event")
     answers(pool)
     assert pool.finished(held, "ExitCode", "NumJobStarts") == ["0 1"]
+
+
+def test_a_running_job_goes_on_while_its_pool_moves_to_postgresql_as_the_manual_says(pool, postgresql):
+    job = gated(pool.start(), first=f"echo up >> {pool.work}/starts")
+    written(pool, "starts")
+    pool.run("condor_off", "-collector", user="root")
+    pool.run("kuntur", "backup", "pool.kuntur", user="root")
+    url = postgresql.new_url()
+    pool.configure(f"STORE_URL = {url}\n")
+    for command in ("condor_reconfig", "kuntur restore pool.kuntur", "condor_on"):
+        pool.run(*command.split(), user="root")
+    answers(pool)
+    open_gate(pool)
+    assert pool.finished(job, "ExitCode", "NumJobStarts") == ["0 1"]
+    assert pool.read("starts") == "up\n"
+    with psycopg.connect(url) as database:
+        assert database.execute("SELECT count(*) FROM history").fetchone() == (1,)
