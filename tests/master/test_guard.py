@@ -2,6 +2,9 @@
 
 import os
 import signal
+import socket
+import subprocess
+import sys
 
 import pytest
 from harness.machine import MANAGER_ONLY, Machine
@@ -60,3 +63,44 @@ def test_a_first_start_that_is_refused_ends_the_guard_with_the_reason(machine):
     said = machine.fails("condor_master", "-guard")
     machine.configure("")
     assert "line 8" in said
+
+
+def test_a_restart_that_is_refused_is_tried_again_however_soon_it_comes(machine):
+    machine.start(MANAGER_ONLY, "-guard")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        machine.configure(MANAGER_ONLY + f"COLLECTOR_HOST = 127.0.0.1:{taken.getsockname()[1]}")
+        machine.run("condor_restart", check=False)
+        guard_says(machine, "The master exited with status 1. It starts again")
+    until(machine.facts, "a new master")
+
+
+def test_a_stop_that_no_master_can_carry_out_says_that_jobs_may_be_left(machine):
+    first = machine.start(MANAGER_ONLY, "-guard").facts().pid
+    machine.configure("this is no setting")
+    os.kill(first, signal.SIGKILL)
+    guard_says(machine, "starts again")
+    machine.master.send_signal(signal.SIGQUIT)
+    assert machine.master.wait(PATIENCE) == 1
+    guard_says(machine, "go on until their leases end")
+
+
+def test_the_guard_outlasts_a_missing_program_and_the_reader_of_its_messages(tmp_path):
+    master = tmp_path / "master"
+    master.write_text('#!/bin/sh\nmv "$0" "$0.gone"; kill -USR1 $KUNTUR_GUARD_PID; kill -9 $$\n')
+    master.chmod(0o755)
+    program = f"""
+import signal
+from kuntur.master.guard import Guard
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+print(Guard([{str(master)!r}]).run(), flush=True)
+"""
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as guard:
+        try:
+            assert any(b"Cannot run the master" in line for line in guard.stderr)
+            guard.stderr.close()
+            (tmp_path / "master.gone").rename(master)
+            until(lambda: not master.exists(), "the second run")
+            master.symlink_to("/bin/true")
+            assert guard.stdout.readline() == b"0\n"
+        finally:
+            guard.kill()

@@ -9,7 +9,7 @@ from kuntur.cli.options import Arguments, Command, Option, UsageError
 from kuntur.client.personal import require_health, running_master
 from kuntur.config import load_config
 from kuntur.errors import KunturError
-from kuntur.master.guard import guard_master
+from kuntur.master.guard import Guard
 from kuntur.master.life import run_master
 
 COMMAND = Command(
@@ -40,7 +40,7 @@ def _start(arguments: Arguments) -> int:
     again = [sys.executable, "-P", "-m", "kuntur.cli.condor_master", "-t" if is_verbose else "-f"]
     if "guard" in arguments:
         _name_process("kuntur-guard")
-        return guard_master([*again, "-pidfile", pidfile] if pidfile else again)
+        return Guard([*again, "-pidfile", pidfile] if pidfile else again).run()
     detach = None if is_verbose or "foreground" in arguments else _fork()
 
     def on_started() -> None:

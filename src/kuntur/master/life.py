@@ -14,7 +14,7 @@ from kuntur.daemon.names import machine_names
 from kuntur.master import credentials, home, logfiles
 from kuntur.master.configs import Configs
 from kuntur.master.control import Control
-from kuntur.master.guard import SIGNALS, STOP_SIGNALS
+from kuntur.master.guard import SIGNALS, STOP_SIGNALS, tell_guard_of_start
 from kuntur.master.requests import Requests
 from kuntur.master.roles import ROLES
 from kuntur.master.supervisor import Supervisor
@@ -63,6 +63,7 @@ async def _supervise(configs: Configs, on_started: Callable[[], None]) -> str:
     control = await Control(requests.from_socket).open(supervisor.config.path("RUN"), supervisor.is_shared)
     for finding in supervisor.configs.rule_findings:
         _log.error("%s", finding)
+    tell_guard_of_start()
     on_started()
     supervisor.in_background(_rotate_logs(supervisor))
     supervisor.in_background(follow_installations(supervisor, _INSTALLATION))
