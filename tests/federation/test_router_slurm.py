@@ -22,6 +22,13 @@ if rm {work}/kill-before-{name} 2>/dev/null; then {kill}; exit 1; fi
 if rm {work}/kill-after-{name} 2>/dev/null; then {kill}; fi
 exit $status
 """
+# A transfer plugin that does the same with half of an input written.
+HALVES = """#!/bin/sh
+[ "$1" = -classad ] && echo 'SupportedMethods = "halves"' && exit
+echo first >> "$2"
+if rm {work}/kill-staging 2>/dev/null; then {kill}; exit 1; fi
+echo second >> "$2"
+"""
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +44,9 @@ def started(cluster):
     for name in ("sbatch", "squeue", "scontrol", "scancel"):
         machine.write(f"bin/{name}", SABOTEUR.format(work=machine.work, name=name, real=shutil.which(name), kill=wait))
     route = TO_SLURM.format("REQUIREMENTS TARGET.WantJobRouter\nFailureRateThreshold = 10\nDEFAULT BatchRuntime 600")
-    return machine.start_manager(f"{ROUTER}{staged(machine)}{route}JOB_ROUTER_SLURM_BIN = {machine.work}/bin\n")
+    plugin = machine.write("halves", HALVES.format(work=machine.work, kill=wait), "root")
+    programs = f"JOB_ROUTER_SLURM_BIN = {machine.work}/bin\nFILETRANSFER_PLUGINS = {plugin}\n"
+    return machine.start_manager(f"{ROUTER}{staged(machine)}{route}{programs}")
 
 
 @pytest.fixture
@@ -196,14 +205,41 @@ def test_a_copy_that_is_cancelled_there_holds_a_grid_job_and_sends_a_routed_one_
     assert ap.finished(routed, "ExitCode", "NumJobStarts") == ["0 2"]
 
 
+def kill_router_at(ap, step):
+    until((ap.work / "kill").exists, f"the step {step}")
+    kill_router(ap)
+    (ap.work / "kill").unlink()
+
+
+def test_a_routed_job_survives_the_router_being_killed_with_half_of_its_input_fetched(ap):
+    ap.write("kill-staging", "")
+    reader = script(ap, "reader.sh", f"cat input >> {ap.work}/reader.saw")
+    job = ap.submit(f"executable = {reader}\ntransfer_input_files = halves://site/input\n{ROUTED}queue")
+    kill_router_at(ap, "staging")
+    assert ap.finished(job, "ExitCode", "NumJobStarts") == ["0 1"]
+    assert ap.read("reader.saw") == "first\nsecond\n"
+
+
+@pytest.mark.parametrize("step", ["before-scancel", "after-scancel"])
+def test_a_vacated_job_runs_again_only_after_its_copy_though_the_router_is_killed_as_it_cancels(ap, step):
+    alone = f"exec 9>{ap.work}/{step}.lock; flock -n 9 || exit 1"
+    job = ap.submit(f"{lasting(ap, step, alone)}{ROUTED}queue")
+    written(ap, f"{step}.runs")
+    ap.reaches(job, RUNNING)
+    ap.write(f"kill-{step}", "")
+    ap.run("condor_vacate_job", job)
+    kill_router_at(ap, step)
+    until(lambda: len(ap.read(f"{step}.runs").split()) == 2, "a second run")
+    ap.write(f"{step}.gate", "")
+    assert ap.finished(job, "ExitCode", "NumJobStarts") == ["0 2"]
+
+
 @pytest.mark.parametrize("step", ["before-sbatch", "after-sbatch", "before-scontrol", "after-scontrol", "after-squeue"])
 def test_a_routed_job_survives_the_router_being_killed_at_each_step(ap, step):
     """Whichever step the first kill comes at, more come while the job runs and while its end is being reported."""
     ap.write(f"kill-{step}", "")
     job = ap.submit(f"{lasting(ap, step, 'echo made > $1')}arguments = {step}.made\nlog = {step}.log\n{ROUTED}queue")
-    until((ap.work / "kill").exists, f"the step {step}")
-    kill_router(ap)
-    (ap.work / "kill").unlink()
+    kill_router_at(ap, step)
     ap.reaches(job, RUNNING)
     kill_router(ap)
     ap.write(f"{step}.gate", "")
