@@ -7,17 +7,11 @@ import subprocess
 import sys
 
 import pytest
-from harness.machine import MANAGER_ONLY, Machine
+from harness.machine import MANAGER_ONLY
 from harness.pool import PATIENCE, until
 from harness.steps import alive
 
 pytestmark = pytest.mark.pool
-
-
-@pytest.fixture
-def machine():
-    with Machine() as machine:
-        yield machine
 
 
 def guard_says(machine, text):

@@ -32,12 +32,6 @@ def running():
         yield machine.start("")
 
 
-@pytest.fixture
-def machine():
-    with Machine() as machine:
-        yield machine
-
-
 @pytest.mark.pool
 class TestARunningPool:
     def test_a_second_master_cannot_have_the_same_folders(self, running):

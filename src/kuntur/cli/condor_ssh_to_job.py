@@ -17,6 +17,7 @@ from kuntur.cli.ssh_proxy import Node, open_channel
 from kuntur.client.connection import LocalConnection, connect
 from kuntur.config import Config, load_config
 from kuntur.errors import KunturError
+from kuntur.exit_status import shell_status
 from kuntur.job_terms import HELD, IDLE, RUNNING, SUSPENDED
 from kuntur.protocol.jobs import ActOnJobs, QueryJobs, Selection
 from kuntur.protocol.message import Refusal
@@ -85,7 +86,7 @@ def _action(arguments: Arguments) -> int:
     finally:
         if not 0 <= status < _SSH_FAILED:
             connect(config).call(ActOnJobs("remove", Selection([node[:2]]), "condor_ssh_to_job was interrupted"))
-    return status if status >= 0 else 128 - status
+    return shell_status(status)
 
 
 def _node(arguments: Arguments) -> Node:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from kuntur.eventlog import event
+from kuntur.exit_status import ending_in_words
 
 SUBMIT_FAILED, REMOVED, NOT_SUBMITTED = -1001, -1002, -1004
 """What $RETURN is when there is no exit status."""
@@ -57,4 +58,4 @@ class JobList:
 def ending(status: int) -> str:
     if status == REMOVED:
         return "was removed"
-    return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+    return ending_in_words(status)

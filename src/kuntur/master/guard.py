@@ -8,6 +8,8 @@ import os
 import signal
 import time
 
+from kuntur.exit_status import ending_in_words, shell_status
+
 STOP_SIGNALS = {signal.SIGTERM: "graceful", signal.SIGQUIT: "fast", signal.SIGINT: "fast"}
 SIGNALS = frozenset({*STOP_SIGNALS, signal.SIGHUP})
 """Those that a master acts on."""
@@ -34,13 +36,12 @@ class Guard:
         signal.pthread_sigmask(signal.SIG_BLOCK, {*_AWAITED, signal.SIGPIPE})
         while (status := self._run_master()) and self._may_have_jobs and not self._is_stopping:
             pause = _PAUSE_AFTER_REFUSAL if status > 0 else _PAUSE_AFTER_CRASH
-            ending = f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"
-            _log.error("The master %s. It starts again in %d s.", ending, pause)
+            _log.error("The master %s. It starts again in %d s.", ending_in_words(status), pause)
             # A signal that comes meanwhile waits for the next master, which can stop the jobs.
             time.sleep(pause)
         if status and self._may_have_jobs:
             _log.error("The master failed to stop in order. Any jobs that it left go on until their leases end.")
-        return status if status >= 0 else 128 - status
+        return shell_status(status)
 
     def _run_master(self) -> int:
         environ = os.environ | {_GUARD_VARIABLE: str(os.getpid())}

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from kuntur.classad import ClassAd, ParseError, parse_ads, quote
+from kuntur.exit_status import ending_in_words
 from kuntur.transfer import wire
 from kuntur.transfer.delivery import create
 from kuntur.transfer.files import JobFiles, last_name, shown
@@ -153,7 +154,7 @@ class _Run:
     def _failure(self, url: bytes, status: int, detail: str) -> Fault:
         """The subcode is the plugin's wait status, as in HTCondor."""
         detail = detail or _read(self._path("_condor_plugin.log"), _MOST_REASON).strip() or "it gave no reason"
-        ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        ending = ending_in_words(status)
         reason = f"the plugin {self.name} {ending} and did not move {shown(url)}: {detail[:_MOST_REASON]}"
         return Fault(reason, -status if status < 0 else status << 8)
 

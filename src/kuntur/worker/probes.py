@@ -16,6 +16,7 @@ import msgspec
 
 from kuntur.classad import Expr
 from kuntur.config import Config
+from kuntur.exit_status import ending_in_words
 from kuntur.identity import die_with_parent
 from kuntur.slots.board import Failure, Reading
 from kuntur.worker.probe_config import (
@@ -70,7 +71,7 @@ class _Probe:
         try:
             async with asyncio.timeout(None if spec.timeout == math.inf else spec.timeout):
                 status = await self._run(output)
-            reason = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}" * bool(status)
+            reason = ending_in_words(status) if status else ""
         except TimeoutError:
             reason = f"did not finish within {spec.timeout:g} seconds"
         except OSError as error:

@@ -12,6 +12,7 @@ from kuntur.cli.mpi.node import Node
 from kuntur.cli.mpi.notes import Duty, Hello
 from kuntur.cli.mpi.ranks import STAND_IN
 from kuntur.errors import KunturError
+from kuntur.exit_status import shell_status
 
 # The launcher runs this in place of ssh.
 _AGENT = '#!/bin/sh\nhost=$1\nshift\nprintf %s "$*" > "${0%/*}/$host"\n'
@@ -50,7 +51,7 @@ class Conductor:
         if node.count > 1:
             node.beside(partial(self._watch, running))
         status = running.wait()
-        return status if status >= 0 else 128 - status
+        return shell_status(status)
 
     def _gather(self) -> None:
         while missing := set(range(self._node.count)) - self._hellos.keys():

@@ -15,6 +15,7 @@ from typing import Any
 import asyncssh
 from asyncssh import constants
 
+from kuntur.exit_status import shell_status
 from kuntur.worker.inside.lobby import Lobby
 
 Session = asyncssh.SSHServerProcess[bytes]
@@ -42,7 +43,7 @@ async def run_shell(lobby: Lobby, authority: str, session: Session) -> None:
         with suppress(BrokenPipeError):  # The user has gone.
             session.stderr.write(f"The shell cannot be run: {error}\r\n".encode())
         status = 127
-    session.exit(status if status >= 0 else 128 - status)
+    session.exit(shell_status(status))
 
 
 def _is_in_job(pid: int) -> bool:
