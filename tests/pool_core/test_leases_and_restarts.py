@@ -167,3 +167,19 @@ def test_max_jobs_running_holds_across_a_restart():
     assert virtual.starts(30) == []
     virtual.end(first)
     assert len(virtual.starts()) == 1
+
+
+def test_a_report_that_arrives_during_a_commit_is_no_part_of_it():
+    virtual = VirtualPool()
+    virtual.join()
+    cluster = virtual.submit()
+    virtual.core.settle(virtual.now, virtual.now)
+    changes, (start,) = virtual.core.take_effects()
+    virtual.core.reports.executing("w", start.attempt.id, virtual.now, "/scratch", virtual.now)
+    virtual.writer.commit(changes)
+
+    virtual.restart()
+    virtual.join(attempts=[start.attempt.id])
+    virtual.execute(start)
+    virtual.settle()
+    assert (virtual.job(cluster).status, virtual.job(cluster).ad.get("NumJobStarts")) == (RUNNING, 1)

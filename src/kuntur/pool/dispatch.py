@@ -94,7 +94,7 @@ class Dispatch:
                 self.local.count(job, 1)
 
     def store(self, attempt: Attempt) -> None:
-        self._queue.changes.attempts[attempt.id] = attempt
+        self._queue.unstored_attempts[attempt.id] = attempt
 
     def fellows(self, job: Job) -> list[Job]:
         """The jobs that run and stop together with this one: all of a parallel cluster."""
@@ -141,7 +141,8 @@ class Dispatch:
     def drop(self, run: Run) -> None:
         del self.runs[run.attempt.id], run.job.cluster.attempts[run.attempt.id]
         run.job.attempts = tuple(attempt for attempt in run.job.attempts if attempt is not run.attempt)
-        self._queue.changes.attempts[run.attempt.id] = None
+        self._queue.unstored_attempts.pop(run.attempt.id, None)
+        self._queue.changes.dropped_attempts.append(run.attempt.id)
 
     def take_orders(self) -> list[Order]:
         starts = [self._start_order(run) for run in self._to_start if run.attempt.id in self.runs]

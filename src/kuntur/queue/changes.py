@@ -56,11 +56,13 @@ JobRow = tuple[int, int, int, int, bool, bytes]
 """cluster, proc, status, priority, is_pristine, ad"""
 HistoryRow = tuple[int, int, int, str, str, int, int, bytes]
 """serial, cluster, proc, owner, access_point, status, left_at, ad"""
+AttemptRow = tuple[int, int, int, bytes]
+"""id, cluster, proc, the attempt in JSON"""
 
 
 @dataclass
 class Changes:
-    """One transaction."""
+    """One transaction. It is written while the core goes on, so it holds nothing that the core may still change."""
 
     next_cluster: int = 0
     next_serial: int = 0
@@ -72,7 +74,8 @@ class Changes:
     """The rows of these clusters' jobs that have not materialised are deleted, after `jobs` are written."""
     history: list[HistoryRow] = field(default_factory=list)
     """Each of these also leaves the table of jobs."""
-    attempts: dict[int, Attempt | None] = field(default_factory=dict)
+    attempts: list[AttemptRow] = field(default_factory=list)
+    dropped_attempts: list[int] = field(default_factory=list)
     parcels: list[AnyParcel] = field(default_factory=list)
     delivered: list[int] = field(default_factory=list)
     records: dict[tuple[str, str], bytes | None] = field(default_factory=dict)

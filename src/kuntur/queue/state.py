@@ -11,7 +11,7 @@ from kuntur.eventlog.event import Event
 from kuntur.job_terms import STATUS_COUNT
 from kuntur.queue.changes import Changes, Snapshot
 from kuntur.queue.factory import RECORD_KIND, UNMADE, Course, Factory
-from kuntur.queue.job import Cluster, Job, decode_ad, encode_ad
+from kuntur.queue.job import Attempt, Cluster, Job, decode_ad, encode_ad
 from kuntur.queue.mail import Mailroom
 from kuntur.queue.outbox import SITE, Departures, LogEvents
 from kuntur.queue.recurring import Recurring
@@ -34,6 +34,7 @@ class Queue:
         self.changes = Changes()
         self.touched: dict[Job, None] = {}
         """Jobs that have changed since their policy was last applied."""
+        self.unstored_attempts: dict[int, Attempt] = {}
         self.next_cluster = snapshot.next_cluster
         # Starting from the clock keeps serials rising even after an old backup is restored.
         self._next_serial = max(snapshot.next_serial, int(now * SERIALS_A_SECOND))
@@ -198,6 +199,8 @@ class Queue:
         for job in self._unstored:
             job.stored_as(row := encode_ad(job.own()))
             changes.jobs.append((job.cluster.id, job.proc, job.status, job.priority, False, row))
+        changes.attempts = [(a.id, a.cluster, a.proc, encode_ad(a)) for a in self.unstored_attempts.values()]
+        self.unstored_attempts.clear()
         self._unstored, self._open_logs, self._open_departures = {}, {}, {}
         self._parcel_bytes.clear()
         changes.next_cluster, changes.next_serial = self.next_cluster, self._next_serial

@@ -83,9 +83,9 @@ class Writer:
                 raise_counters(self._database, [("next_cluster", counted[0]), ("next_serial", counted[1])])
             self._delete("queued WHERE pool_id = 0 AND cluster_id", changes.cleared_clusters)
             self._write_jobs(changes)
-            attempts = [(a.id, 0, a.cluster, a.proc, _encode(a).decode()) for a in changes.attempts.values() if a]
+            attempts = [(id, 0, cluster, proc, body.decode()) for id, cluster, proc, body in changes.attempts]
             self._put("attempts", f"{_JOB_KEY}, body", attempts)
-            self._delete("attempts WHERE serial", [id for id, attempt in changes.attempts.items() if attempt is None])
+            self._delete("attempts WHERE serial", changes.dropped_attempts)
             self._put("outbox", "body", [(parcel.serial, _encode(parcel).decode()) for parcel in changes.parcels])
             self._delete("outbox WHERE serial", changes.delivered)
             self._write_records(changes.records)
