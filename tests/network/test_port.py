@@ -7,7 +7,8 @@ import signal
 import socket
 import ssl
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
 
 import pytest
 from cryptography import x509
@@ -20,8 +21,9 @@ from kuntur.daemon import dialer
 from kuntur.manager.doorway import MAX_VISITORS_PER_ADDRESS
 from kuntur.manager.server import MAX_READER_BYTES
 from kuntur.protocol.access import CheckTicket
+from kuntur.protocol.addresses import LINK_PATH, VERSION_HEADER
 from kuntur.protocol.admin import ListMachines, Ping
-from kuntur.protocol.message import MAX_MESSAGE_BYTES, Refusal
+from kuntur.protocol.message import MAX_MESSAGE_BYTES, PROTOCOL_VERSION, Refusal
 from kuntur.protocol.status import QueryStatus
 from kuntur.protocol.websocket import HEARTBEAT_SECONDS
 from kuntur.security import tls
@@ -75,6 +77,17 @@ def test_the_port_does_not_answer_without_tls(machine):
     with socket.create_connection(("127.0.0.1", machine.port)) as plain:
         plain.sendall(b"POST /call HTTP/1.1\r\nHost: x\r\n\r\n")
         assert not plain.recv(100).startswith(b"HTTP")
+
+
+def test_a_link_that_a_proxy_did_not_upgrade_is_refused_with_the_reason(machine):
+    headers = {"Authorization": f"Bearer {token_of(machine, 'worker').token}", VERSION_HEADER: str(PROTOCOL_VERSION)}
+    context = ssl.create_default_context(cafile=machine.root / "local/run/authority.pem")
+    plain = socket.create_connection(("127.0.0.1", machine.port), 60)
+    with closing(HTTPConnection(MANAGER_NAME)) as connection:
+        connection.sock = context.wrap_socket(plain, server_hostname=MANAGER_NAME)
+        connection.request("GET", f"{LINK_PATH}/worker", headers=headers)
+        response = connection.getresponse()
+        assert (response.status, response.read()) == (400, b"A link must be opened as a WebSocket.")
 
 
 def test_a_daemon_of_another_protocol_version_is_told_so(machine, monkeypatch):

@@ -27,7 +27,7 @@ from kuntur.protocol.admin import ListMachines, MachineNames, MasterRequest, Per
 from kuntur.protocol.dashboard import OpenDashboard
 from kuntur.protocol.frames import body_of, unframe
 from kuntur.protocol.jobs import ReserveCluster, Submit
-from kuntur.protocol.link import MAX_BATCH_BYTES, Link, Peer, respond
+from kuntur.protocol.link import Link, Peer, respond
 from kuntur.protocol.message import MAX_MESSAGE_BYTES, PROTOCOL_VERSION, Message, Refusal, Request
 from kuntur.protocol.supervision import Dismissed, ServerCertificate
 from kuntur.security import tls
@@ -40,7 +40,7 @@ import_aiohttp()
 from aiohttp import web  # noqa: E402
 from aiohttp.http import HttpProcessingError  # noqa: E402
 
-from kuntur.protocol.websocket import HEARTBEAT_SECONDS, WebSocketTransport  # noqa: E402
+from kuntur.manager.link_socket import LinkSocket  # noqa: E402
 
 if TYPE_CHECKING:
     from kuntur.manager.manager import Manager
@@ -114,12 +114,19 @@ class _Port:
             raise refuse(refusal)
         if len(self._reviews) >= MAX_LINKS:
             raise web.HTTPServiceUnavailable(text=f"The manager has {MAX_LINKS} links, which is its limit.")
-        websocket = web.WebSocketResponse(heartbeat=HEARTBEAT_SECONDS, max_msg_size=MAX_BATCH_BYTES, compress=False)
-        await websocket.prepare(request)
+        handshake = web.WebSocketResponse(compress=False)
+        if request.transport is None or not handshake.can_prepare(request):
+            raise web.HTTPBadRequest(text="A link must be opened as a WebSocket.")
         self._reception.doorway.let_stay(request.transport)
+        websocket = LinkSocket(request.transport)
         peer = Peer(party.identity, "worker" if role in SLOTLESS else role, party.place.addresses[0])
-        await self._attend(Link(WebSocketTransport(websocket), peer, member), member)
-        return websocket
+        try:
+            await handshake.prepare(request)
+            await self._attend(Link(websocket, peer, member), member)
+        finally:
+            websocket.close()
+        await asyncio.wait([websocket.lost])
+        return handshake
 
     async def call(self, request: web.Request) -> web.Response:
         party = await self._identify(request)

@@ -7,7 +7,7 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import Any, Protocol
+from typing import Any
 
 import msgspec
 
@@ -25,12 +25,12 @@ from kuntur.protocol.message import (
     reply_to,
     unpack,
 )
+from kuntur.protocol.transport import CLOSE_SECONDS, Transport
 
 MAX_UNSENT_BYTES = 4 * MAX_MESSAGE_BYTES
 MAX_OPEN_REQUESTS = 10_000
 _BATCH_BYTES = 2**18
 _ENTRY_OVERHEAD = 64
-_BYTES_A_TURN = 4096
 MAX_BATCH_BYTES = MAX_MESSAGE_BYTES + 2 * _BATCH_BYTES
 
 OnMessages = Callable[[list[Message]], None]
@@ -41,14 +41,6 @@ _Entry = tuple[int, Caller | None, Packed]
 _decode = msgspec.msgpack.Decoder(list[_Entry]).decode
 _encode = msgspec.msgpack.Encoder().encode
 _log = logging.getLogger(__name__)
-
-
-class Transport(Protocol):
-    """Carries whole batches. A lost connection is an OSError from `send`, and None from `receive`."""
-
-    async def send(self, batch: bytes) -> None: ...
-    async def receive(self) -> bytes | None: ...
-    def close(self) -> None: ...
 
 
 class Peer(msgspec.Struct, frozen=True):
@@ -71,6 +63,9 @@ class Screen:
 
 
 class Link:
+    _on_messages: OnMessages
+    _on_ask: OnAsk | None
+
     def __init__(self, transport: Transport, peer: Peer, screen: Screen | None = None) -> None:
         self.peer = peer
         self.is_open = True
@@ -78,11 +73,13 @@ class Link:
         self._screen = screen or Screen()
         self._unsent: deque[_Entry | Message] = deque()
         self._unsent_bytes = 0
-        self._has_work = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
+        self._writing: asyncio.Handle | asyncio.Future[None] | None = None
+        """What leads to the next `_write`: its turn in the loop, or the transport's taking the last batch."""
+        self._ended: asyncio.Future[None] = self._loop.create_future()
         self._last_number = 0
         self._awaited: dict[int, asyncio.Future[Packed]] = {}
         self._answering: set[asyncio.Task[None]] = set()
-        self._writer = asyncio.create_task(self._write())
 
     def send(self, message: Message) -> None:
         """Never blocks. Once the link is closed, the message is dropped."""
@@ -91,14 +88,14 @@ class Link:
     def send_within(self, seconds: float, message: Message) -> None:
         """It leaves with whatever is sent next, or by itself after `seconds`. It keeps its place in the order."""
         if not self._unsent:
-            asyncio.get_running_loop().call_later(seconds, self._has_work.set)
+            self._loop.call_later(seconds, self._write_soon)
         self._queue(0, None, pack(message), is_urgent=False)
 
     def send_lazily(self, message: Message) -> None:
         """For bulk that the sender keeps anyway. It is packed when its turn comes, and counts against no limit."""
         if self.is_open:
             self._unsent.append(message)
-            self._has_work.set()
+            self._write_soon()
 
     async def ask(self, request: Request[Reply], caller: Caller | None = None) -> Reply:
         """The reply, which arrives only while `serve` runs. A refusal is raised."""
@@ -109,7 +106,7 @@ class Link:
         if not self.is_open:
             raise self._loss()
         self._last_number = number = self._last_number + 1
-        reply: asyncio.Future[Packed] = asyncio.get_running_loop().create_future()
+        reply: asyncio.Future[Packed] = self._loop.create_future()
         self._awaited[number] = reply
         try:
             self._queue(number, caller, packed)
@@ -119,37 +116,39 @@ class Link:
 
     async def serve(self, on_messages: OnMessages, on_ask: OnAsk | None = None) -> None:
         """Deliver what arrives, until the link closes."""
-        unbroken = 0
+        self._on_messages, self._on_ask = on_messages, on_ask
         try:
-            while self.is_open and (batch := await self._transport.receive()) is not None and self.is_open:
-                try:
-                    messages = self._sort(_decode(batch), on_ask)
-                except (msgspec.DecodeError, UnicodeDecodeError, Refusal) as error:
-                    _log.warning("Closing the link to %s %s: %s", self.peer.kind, self.peer.identity, error)
-                    return
-                if messages:
-                    on_messages(messages)
-                # A backlog is received without waiting, and would keep every other link from its turn.
-                if (unbroken := unbroken + len(batch)) > _BYTES_A_TURN:
-                    unbroken = 0
-                    await asyncio.sleep(0)
+            if self.is_open:
+                await self._transport.deliver(self._take)
         finally:
             self.close()
+
+    def _take(self, batch: bytes) -> bool:
+        if not self.is_open:
+            return False
+        try:
+            messages = self._sort(_decode(batch))
+        except (msgspec.DecodeError, UnicodeDecodeError, Refusal) as error:
+            _log.warning("Closing the link to %s %s: %s", self.peer.kind, self.peer.identity, error)
+            return False
+        if messages:
+            self._on_messages(messages)
+        return self.is_open
 
     def close(self) -> None:
         """What has been sent still leaves, if the peer takes it promptly."""
         if not self.is_open:
             return
         self.is_open = False
-        self._has_work.set()
-        asyncio.get_running_loop().call_later(1, self._writer.cancel)
+        self._write_soon()
+        self._loop.call_later(CLOSE_SECONDS, self._end)
         for reply in self._awaited.values():
             if not reply.done():
                 reply.set_exception(self._loss())
 
     async def closed(self) -> None:
         """Returns when the link has closed and its last batch has left."""
-        await asyncio.wait([self._writer])
+        await asyncio.wait([self._ended])
 
     def _loss(self) -> Refusal:
         return Refusal(f"The connection to the {self.peer.kind} was lost. Try again in a moment.", "unavailable")
@@ -160,25 +159,49 @@ class Link:
         self._unsent.append((number, caller, packed))
         self._unsent_bytes += len(packed[1]) + _ENTRY_OVERHEAD
         if is_urgent:
-            self._has_work.set()
+            self._write_soon()
         if self._unsent_bytes > MAX_UNSENT_BYTES:
             _log.warning("Closing the link to %s %s: it reads too slowly.", self.peer.kind, self.peer.identity)
             self._unsent.clear()
             self.close()
 
-    async def _write(self) -> None:
+    def _write_soon(self) -> None:
+        if self._writing is None and not self._ended.done():
+            self._writing = self._loop.call_soon(self._write)
+
+    def _write(self) -> None:
+        self._writing = None
         try:
-            while self.is_open or self._unsent:
-                if self._unsent:
-                    await self._transport.send(self._next_batch())
-                else:
-                    self._has_work.clear()
-                    await self._has_work.wait()
-        except OSError as error:
-            _log.info("Lost the link to %s %s: %s", self.peer.kind, self.peer.identity, error)
-        finally:
-            self.close()
-            self._transport.close()
+            sending = self._transport.send(self._next_batch()) if self._unsent else None
+        except BaseException:
+            self._end()
+            raise
+        if sending is not None:
+            self._writing = asyncio.ensure_future(sending)
+            self._writing.add_done_callback(self._write_on)
+        elif self._unsent:
+            self._write_soon()
+        elif not self.is_open:
+            self._end()
+
+    def _write_on(self, sent: asyncio.Future[None]) -> None:
+        if sent.cancelled():
+            self._end()
+        elif error := sent.exception():
+            trace = None if isinstance(error, OSError) else error
+            _log.info("Lost the link to %s %s: %s", self.peer.kind, self.peer.identity, error, exc_info=trace)
+            self._end()
+        elif not self._ended.done():
+            self._write()
+
+    def _end(self) -> None:
+        if self._ended.done():
+            return
+        self._ended.set_result(None)
+        if self._writing:
+            self._writing.cancel()
+        self.close()
+        self._transport.close()
 
     def _next_batch(self) -> bytes:
         entries, size = [], 0
@@ -192,7 +215,7 @@ class Link:
             size += len(entry[2][1]) + _ENTRY_OVERHEAD
         return _encode(entries)
 
-    def _sort(self, entries: list[_Entry], on_ask: OnAsk | None) -> list[Message]:
+    def _sort(self, entries: list[_Entry]) -> list[Message]:
         """Return a batch's plain messages. Its requests and replies take effect in the next turn, after those."""
         messages = []
         for number, caller, packed in entries:
@@ -201,7 +224,7 @@ class Link:
                 if message is not None and self._screen.message(message):
                     messages.append(message)
             elif number > 0:
-                self._begin_answer(number, caller, packed, on_ask)
+                self._begin_answer(number, caller, packed)
             elif (reply := self._awaited.get(-number)) and not reply.done():
                 reply.set_result(packed)
         return messages
@@ -215,16 +238,16 @@ class Link:
             _log.warning("Skipped a message from %s %s. %s", self.peer.kind, self.peer.identity, refusal)
             return None
 
-    def _begin_answer(self, number: int, caller: Caller | None, packed: Packed, on_ask: OnAsk | None) -> None:
+    def _begin_answer(self, number: int, caller: Caller | None, packed: Packed) -> None:
         if len(self._answering) >= MAX_OPEN_REQUESTS:
             busy = Refused(f"{MAX_OPEN_REQUESTS} requests are open on one link, which is the limit.", "unavailable")
             self._queue(-number, None, pack(busy))
             return
 
         async def decide(request: Request[Any]) -> Message:
-            if on_ask is None:
+            if self._on_ask is None:
                 raise Refusal(f"This daemon does not answer {type(request).__name__}.", "unsupported")
-            return await self._screen.answer(caller, request, on_ask)
+            return await self._screen.answer(caller, request, self._on_ask)
 
         async def answer() -> None:
             self._queue(-number, None, await respond(packed, decide))

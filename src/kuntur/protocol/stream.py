@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from kuntur.protocol.frames import HEADER_BYTES, body_length, unframe
 from kuntur.protocol.message import Packed
+from kuntur.protocol.transport import Take, deliver_from
 
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -51,6 +52,9 @@ class StreamTransport:
     async def send(self, batch: bytes) -> None:
         self.post(batch)
         await self._writer.drain()
+
+    async def deliver(self, take: Take) -> None:
+        await deliver_from(self.receive, take)
 
     async def receive(self) -> bytes | None:
         try:

@@ -1,28 +1,25 @@
-"""A link's batches on a TLS WebSocket, between the manager and the daemons that dial it."""
-
-from __future__ import annotations
+"""A link's batches on a TLS WebSocket, at the daemon that dials the manager."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from aiohttp import ClientWebSocketResponse, WSMsgType
 
-if TYPE_CHECKING:
-    from aiohttp.web import WebSocketResponse
+from kuntur.protocol.transport import CLOSE_SECONDS, Take, deliver_from
 
 HEARTBEAT_SECONDS = 30.0
 """After this much silence a ping is sent, and a peer that leaves it unanswered for half as long is dropped."""
 
-_CLOSE_SECONDS = 1
-
 
 class WebSocketTransport:
-    def __init__(self, socket: ClientWebSocketResponse | WebSocketResponse) -> None:
+    def __init__(self, socket: ClientWebSocketResponse) -> None:
         self._socket = socket
         self._closing: asyncio.Task[object] | None = None
 
     async def send(self, batch: bytes) -> None:
         await self._socket.send_bytes(batch)
+
+    async def deliver(self, take: Take) -> None:
+        await deliver_from(self.receive, take)
 
     async def receive(self) -> bytes | None:
         try:
@@ -34,4 +31,4 @@ class WebSocketTransport:
 
     def close(self) -> None:
         self._closing = self._closing or asyncio.create_task(self._socket.close())
-        asyncio.get_running_loop().call_later(_CLOSE_SECONDS, self._closing.cancel)
+        asyncio.get_running_loop().call_later(CLOSE_SECONDS, self._closing.cancel)
