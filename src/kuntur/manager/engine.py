@@ -27,6 +27,8 @@ _PROBE_SECONDS = 1.0
 _PROBE = b'"' + b"0" * 2**18 + b'"'
 _PRUNE_SECONDS = 600
 _MOST_SHARES = 20
+_SLICES_A_COMMIT = 6
+"""While slots are being filled. A job's end and the next job's start then share a commit, and a write to the worker."""
 _log = logging.getLogger(__name__)
 
 
@@ -62,7 +64,7 @@ class Engine:
 
     def _load(self) -> None:
         snapshot = self._store.load()
-        self.pool = Pool(self._config(), snapshot, time.time(), ticks(), lambda: secrets.token_urlsafe(16))
+        self.pool = Pool(self._config(), snapshot, time.time(), ticks(), lambda: secrets.token_hex(16))
         self._outlet.start_over(list(snapshot.parcels))
 
     @property
@@ -116,6 +118,11 @@ class Engine:
     async def _turn(self) -> None:
         self._readers_before, self._readers = max(self._readers, self._readers_before - 1), 0
         self.pool.settle(time.time(), ticks())
+        for _ in range(_SLICES_A_COMMIT - 1):
+            if not self.pool.is_filling_slots:
+                break
+            await asyncio.sleep(0)
+            self.pool.settle(time.time(), ticks())
         changes, orders = self.pool.take_effects()
         send = self._outlet.address(orders, changes.parcels)
         waiting, self._waiting = self._waiting, []

@@ -35,7 +35,7 @@ class Scheduler:
         self._matcher = Matcher(self.state, Starter(self.state, self._reserver))
         self._preemptor = Preemptor(self.state)
         self._has_work = False
-        self._is_midway = False
+        self.is_midway = False
         self._priorities_at = now
         self._clock_read_at = now
 
@@ -142,10 +142,10 @@ class Scheduler:
         try:
             self._matcher.run(decisions, budget, now)
             state.standby.top_up(state.waiting, state.policy.standby_jobs, decisions, budget, now)
-            self._is_midway = False
+            self.is_midway = False
         except OutOfBudgetError:
-            self._is_midway = True
-        self._has_work = self._is_midway or bool(state.waiting.unsorted)
+            self.is_midway = True
+        self._has_work = self.is_midway or bool(state.waiting.unsorted)
         if not state.waiting.unsorted and state.inventory.vocabulary.is_overgrown():
             state.inventory.is_outdated = True
         self._reserver.review_soon(now)
@@ -164,7 +164,7 @@ class Scheduler:
             for account in state.waiting.lanes:
                 state.accountant.advance(account, now)
         # A search that takes many slices would never end if its verdicts expired under it.
-        if abs(now - self._clock_read_at) >= (_OVERDUE_SECONDS if self._is_midway else _CLOCK_SECONDS / 2):
+        if abs(now - self._clock_read_at) >= (_OVERDUE_SECONDS if self.is_midway else _CLOCK_SECONDS / 2):
             self._clock_read_at = now
             state.placer.expire()
             state.waiting.forget_idle_lenses()
