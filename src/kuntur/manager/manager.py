@@ -11,7 +11,8 @@ from kuntur.manager.authority import Authority
 from kuntur.manager.engine import Engine
 from kuntur.manager.guest_links import HomeSession, ask_home, deeds_for_homes
 from kuntur.manager.post import Post
-from kuntur.manager.worker_links import WorkerSession, deeds_for
+from kuntur.manager.worker_links import WorkerSession
+from kuntur.manager.worker_orders import WorkerOrders
 from kuntur.pool.core import Pool
 from kuntur.pool.orders import Order
 from kuntur.protocol.inside import JobRequest
@@ -44,6 +45,7 @@ class Manager:
         self.store = store
         self.started_at = time.time()
         self.workers: dict[str, Link] = {}
+        self._worker_orders = WorkerOrders(self.workers)
         self.homes: dict[str, Link] = {}
         """The access points of other pools that flock here."""
         self.post = Post()
@@ -64,7 +66,7 @@ class Manager:
         self.engine.wake()
 
     def address(self, orders: list[Order], parcels: list[AnyParcel]) -> Callable[[], None]:
-        deeds = deeds_for(orders, self.workers)
+        deeds = self._worker_orders.deeds_for(orders, self.pool.is_filling_slots)
         if self.homes:
             deeds += deeds_for_homes(self.pool.guests.take_words(), self.homes)
 
@@ -103,6 +105,7 @@ class Manager:
             await link.serve(session.hear, answer)
         finally:
             session.end()
+            self._worker_orders.forget(link)
             self._access_sessions -= {session}
 
     async def answer(self, caller: Caller, request: Request[Any]) -> Message:

@@ -1,27 +1,14 @@
-"""The manager's end of each worker's link: reports become calls on the core, and orders become messages."""
+"""The manager's end of each worker's link: reports become calls on the core."""
 
 import logging
 import time
-from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
 
 from kuntur.classad.wire import WireAd
 from kuntur.manager.engine import Engine, ticks
 from kuntur.manager.outpost_links import hear_outpost
 from kuntur.pool.dispatch import Worker
 from kuntur.pool.guests import Stay
-from kuntur.pool.orders import (
-    ForgetOrder,
-    HangUpOrder,
-    OfferOrder,
-    Order,
-    PauseOrder,
-    RetractOrder,
-    StartOrder,
-    StopOrder,
-)
-from kuntur.protocol import away, work
+from kuntur.protocol import work
 from kuntur.protocol.link import Link
 from kuntur.protocol.message import Message
 from kuntur.queue.attributes import LONGEST_REASON, sound
@@ -150,46 +137,3 @@ class WorkerSession:
             del self._links[self._worker.name]
             self._engine.pool.worker_left(self._worker.name, time.time())
             self._engine.wake()
-
-
-def deeds_for(orders: list[Order], links: dict[str, Link]) -> list[Callable[[], None]]:
-    """A worker that is away is told nothing: its next hello sets things right."""
-    deeds: list[Callable[[], None]] = []
-    stored, silent, last_shared = defaultdict(list), [], dict[Link, bytes]()
-    for order in orders:
-        if link := links.get(order.worker):
-            if isinstance(order, ForgetOrder):
-                stored[link].append(order.attempt)
-            elif isinstance(order, HangUpOrder):
-                silent.append(link.close)
-            else:
-                message = _message(order)
-                if isinstance(order, StartOrder) and isinstance(message, work.Start) and not order.attempt.away:
-                    is_repeat = last_shared.get(link) is message.shared
-                    last_shared[link], message.shared = message.shared, b"" if is_repeat else message.shared
-                deeds.append(partial(link.send_lazily, message))
-    return [*deeds, *(partial(link.send, work.Stored(attempts)) for link, attempts in stored.items()), *silent]
-
-
-def _message(order: StartOrder | StopOrder | PauseOrder | OfferOrder | RetractOrder) -> Message:
-    if isinstance(order, StopOrder):
-        return work.Stop(order.attempt, order.mode, order.reason, order.code)
-    if isinstance(order, PauseOrder):
-        return work.Pause(order.attempt, order.is_paused)
-    if isinstance(order, OfferOrder):
-        return away.Offer(*order[1:])
-    if isinstance(order, RetractOrder):
-        return away.Retract(order.cluster, order.proc)
-    attempt = order.attempt
-    return work.Start(
-        attempt.id,
-        order.shared,
-        order.own,
-        None if attempt.away else attempt.claim,
-        attempt.lease,
-        attempt.ticket,
-        order.files_at,
-        attempt.node,
-        order.nodes,
-        work.Origin(*order.origin) if order.origin else None,
-    )
