@@ -183,3 +183,23 @@ def test_a_report_that_arrives_during_a_commit_is_no_part_of_it():
     virtual.execute(start)
     virtual.settle()
     assert (virtual.job(cluster).status, virtual.job(cluster).ad.get("NumJobStarts")) == (RUNNING, 1)
+
+
+def test_jobs_that_never_began_keep_their_own_attributes_and_claims_through_two_restarts():
+    virtual = VirtualPool()
+    virtual.join(cpus=8)
+    cluster = virtual.submit(
+        procs=[{"Args": f"n{proc}", "RequestCpus": cpus} for proc, cpus in enumerate((1, 1, 3, 1))]
+    )
+    ordered = [start.attempt.id for start in virtual.starts()]
+    virtual.restart()
+    claims = [virtual.core.dispatch.runs[attempt].attempt.claim for attempt in ordered]
+    assert [claim.resources["Cpus"] for claim in claims] == [1, 1, 3, 1]
+
+    for _ in range(2):
+        virtual.join(cpus=8)
+        starts = sorted(virtual.starts(), key=lambda start: start.attempt.proc)
+        own = [virtual.job(cluster, proc).ad.string("Args") for proc in range(4)]
+        assert own == ["n0", "n1", "n2", "n3"]
+        assert [start.own["CpusProvisioned"] for start in starts] == [1, 1, 3, 1]
+        virtual.restart()

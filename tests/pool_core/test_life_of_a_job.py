@@ -184,3 +184,31 @@ def test_a_dags_progress_is_no_edit_in_its_timeline(virtual):
     virtual.core.actions.edit(job, {"DAG_NodesDone": 2, "DAG_AdUpdateTime": 1}, "alice", virtual.now)
     assert job.ad.integer("DAG_NodesDone") == 2
     assert [text for _, text in timeline.entries(job.ad)] == ["Submitted."]
+
+
+@pytest.mark.parametrize(
+    ("config", "weight", "wishes", "remembered"),
+    [
+        ("", "Cpus", {}, {"Cpus0": 2, "SlotWeight0": 2}),
+        ("", "Cpus * 5", {}, {"Cpus0": 2, "SlotWeight0": 10}),
+        ("", "Cpus", {"JobMachineAttrs": "Machine"}, {"Cpus0": 2, "SlotWeight0": 2, "Machine0": "w"}),
+        ("", "Cpus", {"JobMachineAttrsHistoryLength": 2}, {"Cpus0": 2, "SlotWeight0": 2, "Cpus1": 2, "SlotWeight1": 2}),
+        (
+            "SYSTEM_JOB_MACHINE_ATTRS = Cpus\nSYSTEM_JOB_MACHINE_ATTRS_HISTORY_LENGTH = 2",
+            "Cpus",
+            {},
+            {"Cpus0": 2, "Cpus1": 2},
+        ),
+        ("SYSTEM_JOB_MACHINE_ATTRS_HISTORY_LENGTH = 0", "Cpus", {}, {}),
+    ],
+)
+def test_a_job_that_ran_twice_remembers_what_it_and_the_site_ask_of_its_slots(config, weight, wishes, remembered):
+    virtual = VirtualPool(config)
+    virtual.join(cpus=4, SlotWeight=expr(weight))
+    cluster = virtual.submit(RequestCpus=2, **wishes)
+    for _ in range(2):
+        (start,) = virtual.starts()
+        virtual.execute(start)
+        virtual.end(start, "evicted")
+    own = virtual.job(cluster).own()
+    assert {name[11:]: value for name, value in own.items() if name.startswith("MachineAttr")} == remembered

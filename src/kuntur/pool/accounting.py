@@ -1,7 +1,6 @@
 """What each run used, for the views `runs` and `usage`."""
 
 import time
-from collections.abc import Iterator
 from functools import lru_cache
 
 from kuntur.queue.changes import RunRow
@@ -20,24 +19,29 @@ def account_for(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome) -> N
     cpu_seconds = outcome.amount("RemoteUserCpu") + outcome.amount("RemoteSysCpu")
     submitter, began, ended = job.cluster.owner, attempt.began_at, max(attempt.began_at, outcome.at)
     who = submitter.rpartition("@")[0], submitter, job.ad.string("AcctGroup", now=ended)[:200]
+    memory, peak = resources.get("Memory", 0), outcome.amount("ResidentSetSize") / 1024
     key, where = (serial, attempt.cluster, attempt.proc, attempt.node), (attempt.worker, attempt.slot_name)
-    how = outcome.kind, outcome.reason
-    used = cpus, gpus, resources.get("Memory", 0), cpu_seconds, outcome.amount("ResidentSetSize") / 1024
-    changes.runs.append(RunRow(*key, *who, *where, began, ended, *how, *used))
+    how = began, ended, outcome.kind, outcome.reason
+    changes.runs.append(RunRow._make(key + who + where + how + (cpus, gpus, memory, cpu_seconds, peak)))
     for day, share, is_last in _days(began, ended) if attempt.claim and not attempt.away else ():
         seconds = (ended - began) * share
-        lost = 0 if outcome.kind == "exited" else cpus * seconds
         totals = changes.usage.setdefault((day, *who), [0] * 5)
-        for column, amount in enumerate((is_last, cpus * seconds, cpu_seconds * share, gpus * seconds, lost)):
-            totals[column] += amount
+        totals[0] += is_last
+        totals[1] += cpus * seconds
+        totals[2] += cpu_seconds * share
+        totals[3] += gpus * seconds
+        totals[4] += 0 if outcome.kind == "exited" else cpus * seconds
 
 
-def _days(began: float, ended: float) -> Iterator[tuple[str, float, bool]]:
+def _days(began: float, ended: float) -> list[tuple[str, float, bool]]:
     """Each day in UTC that a run touches, the share of the run that falls in it, and whether the run ends in it."""
-    last = int(ended // _DAY)
-    for day in range(int(began // _DAY), last + 1):
-        inside = min(ended, (day + 1) * _DAY) - max(began, day * _DAY)
-        yield _date_of(day), inside / (ended - began) if ended > began else 1, day == last
+    first, last = int(began // _DAY), int(ended // _DAY)
+    if first == last:
+        return [(_date_of(last), 1, True)]
+    return [
+        (_date_of(day), (min(ended, (day + 1) * _DAY) - max(began, day * _DAY)) / (ended - began), day == last)
+        for day in range(first, last + 1)
+    ]
 
 
 @lru_cache(64)

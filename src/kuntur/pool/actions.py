@@ -10,6 +10,7 @@ from kuntur.pool.dispatch import Dispatch
 from kuntur.pool.orders import StopOrder
 from kuntur.queue import codes, steering, timeline
 from kuntur.queue.job import Job
+from kuntur.queue.recurring import Recurring
 from kuntur.queue.state import Queue
 from kuntur.slots.outcome import StopMode
 
@@ -17,6 +18,10 @@ Fate = Literal["done", "already_done", "wrong_status"]
 
 _LONGEST_REQUIREMENTS = 10_000
 _SPOOLING = ("CheckpointExitCode", "SuccessCheckpointExitCode", "JobRequiresSandbox", "StageInStart", "StageInFinish")
+_may_have_spool = Recurring(
+    ["WhenToTransferOutput", *_SPOOLING],
+    lambda ad, now: ad.string("WhenToTransferOutput") == "ON_EXIT_OR_EVICT" or any(name in ad for name in _SPOOLING),
+)
 
 
 class Actions:
@@ -89,10 +94,7 @@ class Actions:
         return "done"
 
     def depart(self, job: Job, now: float) -> None:
-        ad = job.ad
-        may_have_spool = ad.string("WhenToTransferOutput") == "ON_EXIT_OR_EVICT" or any(
-            name in ad for name in _SPOOLING
-        )
+        may_have_spool = _may_have_spool(job.cluster, job.ad, now)
         access_point = self._access_points[job.cluster.access_point]
         self._queue.depart(job, now, may_have_spool or access_point.wants_every_departure)
 

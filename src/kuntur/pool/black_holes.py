@@ -48,7 +48,8 @@ class BlackHoles:
 
     def doubts(self, run: Run, outcome: Outcome, now: float) -> bool:
         """Hear of an end. If the answer is true, the run comes back later from `verdicts`."""
-        attempt, evidence = run.attempt, self._evidence.setdefault(run.job.cluster, _Evidence())
+        attempt, cluster = run.attempt, run.job.cluster
+        evidence = self._evidence.get(cluster) or self._evidence.setdefault(cluster, _Evidence())
         if outcome.kind not in ("exited", "failed") or attempt.is_void or not attempt.began_at:
             return False
         has_failed = (
@@ -60,7 +61,7 @@ class BlackHoles:
             return False
         _note(evidence.failed_on, attempt.worker)
         if any(name != attempt.worker and name not in self._closed for name in evidence.failed_on):
-            self._acquit(run.job.cluster)
+            self._acquit(cluster)
             return False
         others = (*evidence.succeeded_on, *(other.worker for other in _live_attempts(run)))
         if not self._failures or all(name == attempt.worker for name in others):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import msgspec
@@ -52,6 +53,7 @@ class Cluster:
         self.size = 0
         """How many jobs were submitted."""
         self.counts = [0] * STATUS_COUNT
+        self._latest_attempt: Attempt | None = None
         self._submitted_at = self.ad.integer("QDate")
 
     @property
@@ -61,6 +63,19 @@ class Cluster:
     @property
     def may_travel(self) -> bool:
         return self.universe in (VANILLA_UNIVERSE, GRID_UNIVERSE)
+
+    def enlist(self, attempt: Attempt) -> None:
+        """There may be hundreds of thousands, so each shares with the one before it what they have alike."""
+        self.attempts[attempt.id] = attempt
+        before, self._latest_attempt = self._latest_attempt or attempt, attempt
+        attempt.worker, attempt.instance = sys.intern(attempt.worker), sys.intern(attempt.instance)
+        if attempt.expanded == before.expanded:
+            attempt.expanded = before.expanded
+        if (claim := attempt.claim) and before.claim:
+            if claim.resources == before.claim.resources:
+                claim.resources = before.claim.resources
+            if claim.units == before.claim.units:
+                claim.units = before.claim.units
 
     def global_id(self, proc: int) -> str:
         return f"{self.access_point}#{self.id}.{proc}#{self._submitted_at}"

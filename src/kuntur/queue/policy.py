@@ -186,6 +186,6 @@ def hold_on_exit(ad: ClassAd, now: float) -> Verdict | None:
 def reason_to_run_again(ad: ClassAd, now: float) -> str:
     """Empty if the job is finished. Only a plain false keeps it, not undefined."""
     leaves = ad.evaluate("OnExitRemove", now=now)
-    if isinstance(leaves, int | float) and not leaves:
+    if isinstance(leaves, (int, float)) and not leaves:
         return f"The job attribute OnExitRemove expression '{_text(ad, 'OnExitRemove')}' evaluated to FALSE"
     return ""

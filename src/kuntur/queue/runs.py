@@ -109,7 +109,7 @@ def close(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome) -> WireAd:
     """Add a run that has ended to the job's totals. Returns the fields of the event that reports it."""
     ad = queue.edit(job)
     totals: WireAd = {total: to_wire(ad.number(total) + outcome.amount(run)) for run, total in _TOTALLED.items()}
-    measure(queue, job, outcome.usage | totals)
+    measure(queue, job, outcome.usage).update_wire(totals)
     seconds = max(0, int(outcome.at) - int(attempt.began_at))
     slot_seconds = seconds * (attempt.claim.resources.get("Cpus", 1) if attempt.claim else 1)
     _end_suspension(ad, outcome.at)

@@ -13,6 +13,7 @@ from kuntur.errors import KunturError
 from kuntur.queue.job import Cluster
 from kuntur.scheduler.groups import Group, Groups, Standing
 from kuntur.scheduler.policy import Policy
+from kuntur.slots.amounts import without_drift
 
 BEST_PRIORITY = 0.5
 
@@ -168,9 +169,9 @@ class Accountant:
 
     def charge(self, account: Account, weight: float, jobs: int, now: float | None) -> None:
         """With no `now`, the charge runs from the last record: that of a job found running after a restart."""
-        if now is not None:
+        if now is not None and now != account.record.updated_at:
             self.advance(account, now)
-        account.usage = round(account.usage + weight, 6)
+        account.usage = without_drift(account.usage + weight)
         account.running += jobs
         account.group.charge(weight)
         record = account.record

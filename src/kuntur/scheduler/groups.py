@@ -7,6 +7,7 @@ import math
 from kuntur.classad import ClassAd
 from kuntur.config import Config
 from kuntur.scheduler.policy import factor_knob
+from kuntur.slots.amounts import without_drift
 
 NO_GROUP = "<none>"
 _SLACK = 1e-6
@@ -35,9 +36,9 @@ class Group:
         """The load at which one of its users last won a slot."""
 
     def charge(self, weight: float) -> None:
-        self.own_usage = round(self.own_usage + weight, 6)
+        self.own_usage = without_drift(self.own_usage + weight)
         for group in self.lineage:
-            group.usage = round(group.usage + weight, 6)
+            group.usage = without_drift(group.usage + weight)
 
     def tightest(self) -> Group | None:
         """The group, this one or one above, whose quota leaves the least room."""

@@ -6,6 +6,7 @@ from kuntur.classad import ClassAd, parse
 from kuntur.classad.wire import WireAd
 from kuntur.scheduler.journal import Journal
 from kuntur.scheduler.vocabulary import Vocabulary
+from kuntur.slots.amounts import without_drift
 from kuntur.slots.claim import Claim, SlotSpec
 from kuntur.slots.machine import Machine, Slot
 
@@ -100,7 +101,7 @@ class Inventory:
         self._dedicated = None
         for berth in berths:
             berth.is_present = False
-            self.total_weight = round(self.total_weight - berth.weight, 6)
+            self.total_weight = without_drift(self.total_weight - berth.weight)
             self._departed += 1
             self.touch(berth)
         self.is_outdated |= self._departed > _DEPARTED_KEPT + len(self.changes.items) / 2
@@ -158,7 +159,7 @@ class Inventory:
             weight = float(spec.resources.get("Cpus", 1))
         else:
             weight = self.weigh(berth, spec.resources, now)
-        self.total_weight = round(self.total_weight + weight - berth.weight, 6)
+        self.total_weight = without_drift(self.total_weight + weight - berth.weight)
         berth.weight = weight
 
     def weigh(self, berth: Berth | None, resources: dict[str, int | float], now: float) -> float:

@@ -11,6 +11,7 @@ from kuntur.scheduler.decisions import Match
 from kuntur.scheduler.inventory import Berth, Inventory
 from kuntur.scheduler.limits import Draws, Limits, parse_draws
 from kuntur.scheduler.shapes import Shape
+from kuntur.slots.amounts import without_drift
 from kuntur.slots.claim import Claim
 
 MATCHED_LIMITS = "MatchedConcurrencyLimits"
@@ -89,7 +90,7 @@ class Ledger:
 
     def mark_leaving(self, booking: Booking, is_leaving: bool = True) -> None:
         account = booking.account
-        account.leaving = round(account.leaving + (is_leaving - booking.is_leaving) * booking.weight, 6)
+        account.leaving = without_drift(account.leaving + (is_leaving - booking.is_leaving) * booking.weight)
         booking.is_leaving = is_leaving
 
     def _occupy(self, match: Match, now: float) -> None:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from kuntur.classad import ClassAd
 from kuntur.config import Config
 from kuntur.errors import InputError
+from kuntur.slots.amounts import without_drift
 
 Draws = tuple[tuple[str, float], ...]
 
@@ -74,6 +75,6 @@ class Limits:
 
     def draw(self, draws: Draws, sign: int) -> None:
         for name, amount in draws:
-            self.in_use[name] = round(self.in_use.get(name, 0.0) + sign * amount, 6)
+            self.in_use[name] = without_drift(self.in_use.get(name, 0.0) + sign * amount)
             if not self.in_use[name]:
                 del self.in_use[name]

@@ -11,6 +11,7 @@ from kuntur.scheduler.ledger import Booking, Ledger
 from kuntur.scheduler.policy import Policy
 from kuntur.scheduler.prospects import Resources, add_to, free_in, shortfall
 from kuntur.scheduler.shapes import Shape
+from kuntur.slots.amounts import without_drift
 from kuntur.slots.claim import Claim
 
 
@@ -57,7 +58,7 @@ class Reservations:
 
     def drop(self, reservation: Reservation) -> None:
         shape = reservation.shape
-        self._weights[shape.account] = round(self._weights[shape.account] - reservation.weight, 6)
+        self._weights[shape.account] = without_drift(self._weights[shape.account] - reservation.weight)
         self.of_shape[shape].remove(reservation)
         if not self.of_shape[shape]:
             del self.of_shape[shape]

@@ -7,6 +7,8 @@ from kuntur.classad import ClassAd, Expr, Reads, reads
 
 _NO_AD = ClassAd()
 _SPARE_WATCHED = 2000
+_TOLD_APART = frozenset({int, str, Expr, type(None)})
+"""A value of one of these types is equal to none of another."""
 
 
 @dataclass(slots=True)
@@ -101,5 +103,9 @@ def _note_flags(inputs: Inputs, found: Reads) -> None:
 def fingerprint(ad: ClassAd, names: Iterable[str]) -> tuple[object, ...]:
     """Equal for two ads only if they agree on those attributes, in type as well: 1, 1.0 and true differ."""
     own, get = ad.own, ad.get
-    values = [own[name] if name in own else get(name) for name in names]
-    return tuple([value if value is None or type(value) is Expr else repr(value) for value in values])
+    return tuple(
+        [
+            value if type(value := own[name] if name in own else get(name)) in _TOLD_APART else (repr(value),)
+            for name in names
+        ]
+    )

@@ -15,5 +15,5 @@ def figures_in(reported: WireAd) -> WireAd:
     return {
         name: value
         for name, value in reported.items()
-        if name in _MEASURED and isinstance(value, int | float) and 0 <= value < 2**63
+        if name in _MEASURED and isinstance(value, (int, float)) and 0 <= value < 2**63
     }

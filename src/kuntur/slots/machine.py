@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from kuntur.classad import UNDEFINED, ClassAd, parse
 from kuntur.classad.wire import WireAd
+from kuntur.slots.amounts import without_drift
 from kuntur.slots.claim import Claim, SlotSpec
 from kuntur.slots.slot import Slot, Tenancy, unit_list
 
@@ -90,7 +91,7 @@ class Machine:
     def set_claim_attributes(self, claim: Claim, wire: WireAd) -> None:
         """They last until the claim is released or passes to another job."""
         if tenancy := self.tenancy(claim):
-            tenancy.attributes.update(wire)
+            tenancy.attributes = (tenancy.attributes or {}) | wire
 
     def slot_name(self, claim: Claim) -> str:
         slot = self._homes.get(claim.slot)
@@ -120,7 +121,7 @@ class Machine:
             yield from claimed
 
     def _count_busy(self, claim: Claim, sign: int) -> None:
-        self.cpu_busy = round(self.cpu_busy + sign * claim.resources.get("Cpus", 0), 9)
+        self.cpu_busy = without_drift(self.cpu_busy + sign * claim.resources.get("Cpus", 0), 9)
         self._shared["TotalCpuBusy"] = self.cpu_busy
 
     def _carve(self, ad: ClassAd, slot: Slot, claim: Claim) -> None:
@@ -152,7 +153,7 @@ def _show_tenant(ad: ClassAd, tenancy: Tenancy, now: float | None) -> None:
     ad["JobId"] = f"{job_ad.integer('ClusterId')}.{job_ad.integer('ProcId')}"
     ad["ClientMachine"] = job_ad.string("GlobalJobId").partition("#")[0]
     ad["CurrentRank"] = float(ad.number("Rank", 0.0, target=job_ad, now=now))
-    ad.update_wire(tenancy.attributes)
+    ad.update_wire(tenancy.attributes or {})
 
 
 def _with_children(slot: Slot, children: list[ClassAd]) -> ClassAd:

@@ -50,4 +50,4 @@ class Outcome(msgspec.Struct, omit_defaults=True, gc=False):
 
     def amount(self, attribute: str) -> float:
         figure = self.usage.get(attribute, 0)
-        return figure if isinstance(figure, int | float) else 0
+        return figure if isinstance(figure, (int, float)) else 0

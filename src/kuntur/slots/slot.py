@@ -6,6 +6,7 @@ import math
 
 from kuntur.classad import ClassAd, Expr, is_true, parse
 from kuntur.classad.wire import WireAd
+from kuntur.slots.amounts import without_drift
 from kuntur.slots.claim import Claim, SlotSpec
 
 CLAIM_ATTRIBUTES = frozenset(
@@ -32,7 +33,7 @@ class Tenancy:
         self.job_ad = job_ad
         self.claimed_at = claimed_at
         self.job_since = job_since
-        self.attributes: WireAd = {}
+        self.attributes: WireAd | None = None
 
 
 class Slot:
@@ -137,14 +138,13 @@ class Slot:
 
     def _account(self, claim: Claim, sign: int) -> None:
         free = self.free
+        shown: dict[str, float] = {"NumDynamicSlots": len(self.claims)}
         for name, amount in claim.resources.items():
             if name in free:
-                # Rounding keeps fractional amounts from drifting.
-                free[name] = left = round(free[name] + sign * amount, 9)
-                if self.spec.is_partitionable:
-                    self.ad[name] = max(left, 0)
+                free[name] = left = without_drift(free[name] + sign * amount, 9)
+                shown[name] = left if left >= 0 else 0
         if self.spec.is_partitionable:
-            self.ad["NumDynamicSlots"] = len(self.claims)
+            self.ad.update(shown)
             if claim.units:
                 self._show_units()
         freed = self._freed_numbers
