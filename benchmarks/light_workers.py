@@ -16,6 +16,7 @@ import os
 import random
 import resource
 import signal
+import statistics
 import subprocess
 import sys
 import sysconfig
@@ -29,19 +30,20 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
 
 from harness.pool import USER_A, Pool, until
-from measure import bare_python_seconds
+from measure import timed
 
 from kuntur.classad import parse_ads
 from kuntur.config import load_config
 from kuntur.daemon.dialer import Dialer
 from kuntur.protocol import work
+from kuntur.scheduler.standby import SHORT_SECONDS
 from kuntur.security import tls
 from kuntur.slots.claim import SlotSpec
 from kuntur.slots.outcome import Outcome
 
 CORES = 64
-OPEN_ENDS = 200
-"""How many ended jobs may be waiting for their replacements."""
+OPEN_ENDS = 1000
+"""How many ended jobs may be waiting for their replacements: 0.3% of the cores of 5,000 workers."""
 MOST_STARTS_A_SECOND = 5000
 USAGE = {"RemoteUserCpu": 1.0, "RemoteSysCpu": 0.1, "ResidentSetSize": 9000, "ImageSize": 9000, "DiskUsage": 10}
 MANAGER_CORE, *OTHER_CORES = os.sched_getaffinity(0)
@@ -88,9 +90,12 @@ class Fleet:
         self.joined = set()
 
     def end_one(self):
-        running, place = self.running, random.randrange(len(self.running))
+        """A job that ended at once would have others sent to wait behind it, which a pretend worker cannot do."""
+        running, began_before = self.running, time.monotonic() - 2 * SHORT_SECONDS
+        places = (random.randrange(len(running)) for _ in range(10))
+        place = next((place for place in places if running[place][2] < began_before), 0)
         running[place], running[-1] = running[-1], running[place]
-        worker, attempt = running.pop()
+        worker, attempt, _ = running.pop()
         worker.report(work.Ended(attempt, Outcome("exited", time.time(), 0, usage=USAGE)))
 
 
@@ -122,7 +127,7 @@ class PretendWorker:
         for message in messages:
             if isinstance(message, work.Start):
                 self.report(work.Executing(message.attempt, time.time(), "/scratch"))
-                self.fleet.running.append((self, message.attempt))
+                self.fleet.running.append((self, message.attempt, time.monotonic()))
                 self.fleet.starts += 1
             elif isinstance(message, work.Stored):
                 for attempt in message.attempts:
@@ -179,6 +184,11 @@ async def churn(fleet, manager, total, seconds):
     return {"starts_per_s": starts / (time.monotonic() - began), "manager_us_each": cpu / starts * 1e6}
 
 
+def bare_python_seconds():
+    """Not as another user, for which this large process would have to be copied."""
+    return statistics.median(timed(lambda: subprocess.run(["/usr/bin/python3", "-c", ""])) for _ in range(21))
+
+
 def share_one_process():
     """Real workers each have a process for their side of TLS. These share one, and so they share its contexts."""
     trusting, serving = tls.client_context(), tls.server_context()
@@ -196,14 +206,15 @@ async def measure(pool, slot_ad, count=5000, seconds=20):
     say("join", workers=count, seconds=waited, manager_cpu_s=manager.cpu_seconds(), peak_mb=manager.peak_megabytes())
 
     jobs, began = total + 3 * seconds * MOST_STARTS_A_SECOND, time.monotonic()
-    job = "executable = /bin/true\narguments = $(Process)\nshould_transfer_files = NO\n"
+    job = "executable = /bin/true\narguments = $(Process)\nshould_transfer_files = NO\nlog = jobs.log\n"
     await asyncio.to_thread(pool.submit, f"{job}queue {jobs}")
     await reach(lambda: fleet.starts >= total, "every core to fill")
     say("fill", running=total, waiting=jobs - total, seconds=time.monotonic() - began, peak_mb=manager.peak_megabytes())
 
     await asyncio.sleep(3)
     alone = await churn(fleet, manager, total, seconds)
-    bare = await asyncio.to_thread(bare_python_seconds, pool)
+    await reach(lambda: len(fleet.running) >= total, "every core to fill again")
+    bare = await asyncio.to_thread(bare_python_seconds)
     say("alone", **alone, bare_python_ms=bare * 1000, starts_in_a_bare_python=bare * alone["starts_per_s"])
     for kind in ("condor_q", "listing"):
         clients = asyncio.to_thread(pool.out, sys.executable, "-c", CLIENTS, str(seconds), kind, user=USER_A)
