@@ -2,9 +2,9 @@
 
 Usage: python benchmarks/light_workers.py [WORKERS [SECONDS]]
 
-It fills every core, and for SECONDS ends jobs at random as fast as the manager replaces them. It does so again under
-20 clients that loop on condor_q's requests, and under 20 that list every job. Then it kills the manager. The manager
-has one core, and all the rest share the others. The workers all dial from one address, as from behind a NAT.
+It fills every core, and for SECONDS ends jobs at random as fast as the manager replaces them. It does so three times,
+and in between under 20 clients that loop on condor_q's requests, and under 20 that list every job. Then it kills the
+manager. The manager has one core, and all the rest share the others. The workers dial from one address, as behind a NAT.
 """
 
 import asyncio
@@ -44,7 +44,7 @@ from kuntur.slots.outcome import Outcome
 CORES = 64
 OPEN_ENDS = 1000
 """How many ended jobs may be waiting for their replacements: 0.3% of the cores of 5,000 workers."""
-MOST_STARTS_A_SECOND = 5000
+MOST_STARTS_A_SECOND = 3000
 USAGE = {"RemoteUserCpu": 1.0, "RemoteSysCpu": 0.1, "ResidentSetSize": 9000, "ImageSize": 9000, "DiskUsage": 10}
 MANAGER_CORE, *OTHER_CORES = os.sched_getaffinity(0)
 # A client rests for as long as condor_q takes to start, which on its own machine costs the manager nothing.
@@ -205,24 +205,28 @@ async def measure(pool, slot_ad, count=5000, seconds=20):
     waited = await reach(lambda: len(fleet.joined) == count, "the workers")
     say("join", workers=count, seconds=waited, manager_cpu_s=manager.cpu_seconds(), peak_mb=manager.peak_megabytes())
 
-    jobs, began = total + 3 * seconds * MOST_STARTS_A_SECOND, time.monotonic()
+    jobs, began = total + 5 * seconds * MOST_STARTS_A_SECOND, time.monotonic()
     job = "executable = /bin/true\narguments = $(Process)\nshould_transfer_files = NO\nlog = jobs.log\n"
     await asyncio.to_thread(pool.submit, f"{job}queue {jobs}")
     await reach(lambda: fleet.starts >= total, "every core to fill")
     say("fill", running=total, waiting=jobs - total, seconds=time.monotonic() - began, peak_mb=manager.peak_megabytes())
 
+    async def alone():
+        figures = await churn(fleet, manager, total, seconds)
+        await reach(lambda: len(fleet.running) >= total, "every core to fill again")
+        say("alone", **figures, bare_python_ms=await asyncio.to_thread(bare_python_seconds) * 1000)
+        return figures["starts_per_s"]
+
     await asyncio.sleep(3)
-    alone = await churn(fleet, manager, total, seconds)
-    await reach(lambda: len(fleet.running) >= total, "every core to fill again")
-    bare = await asyncio.to_thread(bare_python_seconds)
-    say("alone", **alone, bare_python_ms=bare * 1000, starts_in_a_bare_python=bare * alone["starts_per_s"])
+    before = await alone()
     for kind in ("condor_q", "listing"):
         clients = asyncio.to_thread(pool.out, sys.executable, "-c", CLIENTS, str(seconds), kind, user=USER_A)
         loaded, replies = await asyncio.gather(churn(fleet, manager, total, seconds), clients)
-        fall = 100 * (1 - loaded["starts_per_s"] / alone["starts_per_s"])
+        # The machine's speed drifts, so the comparison is with the rounds on both sides.
+        after = await alone()
+        fall, before = 100 * (1 - 2 * loaded["starts_per_s"] / (before + after)), after
         say(f"20 clients on {kind}", **loaded, fall_percent=fall, **json.loads(replies))
 
-    await reach(lambda: len(fleet.running) == total, "every core to fill again")
     peak, starts, began = manager.peak_megabytes(), fleet.starts, time.monotonic()
     manager.process.send_signal(signal.SIGKILL)
     await reach(lambda: not fleet.joined, "the links to close")

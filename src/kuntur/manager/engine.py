@@ -27,8 +27,8 @@ _PROBE_SECONDS = 1.0
 _PROBE = b'"' + b"0" * 2**18 + b'"'
 _PRUNE_SECONDS = 600
 _MOST_SHARES = 20
-_SLICES_A_COMMIT = 6
-"""While slots are being filled. A job's end and the next job's start then share a commit, and a write to the worker."""
+_SLICES_A_COMMIT, _SLICES_BEFORE_A_REPLY = 6, 3
+"""While slots are being filled. Each commit has a cost of its own, which its starts share."""
 _log = logging.getLogger(__name__)
 
 
@@ -118,8 +118,8 @@ class Engine:
     async def _turn(self) -> None:
         self._readers_before, self._readers = max(self._readers, self._readers_before - 1), 0
         self.pool.settle(time.time(), ticks())
-        for _ in range(_SLICES_A_COMMIT - 1):
-            if not self.pool.is_filling_slots:
+        for done in range(1, _SLICES_A_COMMIT):
+            if not self.pool.is_filling_slots or (self._waiting and done >= _SLICES_BEFORE_A_REPLY):
                 break
             await asyncio.sleep(0)
             self.pool.settle(time.time(), ticks())

@@ -8,6 +8,7 @@ import asyncio
 import logging
 import struct
 
+from kuntur.manager.reading_line import ReadingLine
 from kuntur.protocol.link import MAX_BATCH_BYTES
 from kuntur.protocol.transport import BYTES_A_TURN, CLOSE_SECONDS, Take
 from kuntur.protocol.websocket import HEARTBEAT_SECONDS
@@ -30,13 +31,14 @@ class LinkSocket(asyncio.Protocol):
 
     __slots__ = (
         *("_alarm", "_connection", "_delivered", "_handler", "_heard_at", "_is_closing", "_is_resting"),
-        *("_loop", "_pieces", "_room", "_take", "_unread", "lost"),
+        *("_line", "_loop", "_pieces", "_room", "_take", "_unread", "lost"),
     )
 
-    def __init__(self, connection: asyncio.Transport) -> None:
+    def __init__(self, connection: asyncio.Transport, line: ReadingLine) -> None:
         self._loop = asyncio.get_running_loop()
         self.lost: asyncio.Future[None] = self._loop.create_future()
         self._connection = connection
+        self._line = line
         self._handler = connection.get_protocol()
         self._unread = bytearray()
         self._pieces: bytearray | None = None
@@ -76,7 +78,7 @@ class LinkSocket(asyncio.Protocol):
         self._heard_at = self._loop.time()
         self._unread += data
         if not self._is_resting:
-            self._read()
+            self._rest()
         elif len(self._unread) > _BACKLOG_BYTES:
             self._connection.pause_reading()
 
@@ -97,6 +99,10 @@ class LinkSocket(asyncio.Protocol):
             self._end_delivery()
         self._handler.connection_lost(error)
 
+    def _rest(self) -> None:
+        self._is_resting = True
+        self._line.join(self._go_on)
+
     def _go_on(self) -> None:
         self._is_resting = False
         self._read()
@@ -113,8 +119,7 @@ class LinkSocket(asyncio.Protocol):
         try:
             while len(unread) >= _SHORTEST_HEADER:
                 if len(unread) < rest_at:
-                    self._is_resting = True
-                    self._loop.call_soon(self._go_on)
+                    self._rest()
                     return
                 if (frame := _cut_frame(unread, MAX_BATCH_BYTES - len(self._pieces or b""))) is None:
                     return

@@ -12,6 +12,7 @@ from aiohttp import web
 
 from kuntur.manager import link_socket
 from kuntur.manager.link_socket import LinkSocket
+from kuntur.manager.reading_line import ReadingLine
 from kuntur.protocol.link import MAX_BATCH_BYTES
 
 BINARY, PING, PONG, CLOSE = 0x82, 0x89, 0x8A, 0x88
@@ -33,7 +34,7 @@ def talk(conversation):
         reader, writer = await asyncio.open_connection(sock=far)
         try:
             async with asyncio.timeout(30):
-                return await conversation(LinkSocket(connection), reader, writer)
+                return await conversation(LinkSocket(connection, ReadingLine()), reader, writer)
         finally:
             connection.abort()
             writer.transport.abort()
@@ -64,7 +65,7 @@ def test_batches_of_every_size_go_both_ways_with_another_implementation():
     sent = [random.Random(size).randbytes(size) for size in (0, 1, 5, 125, 126, 127, 2**16 - 1, 2**16, 3 * 2**20)]
 
     async def echo(request):
-        end, handshake = LinkSocket(request.transport), web.WebSocketResponse(compress=False)
+        end, handshake = LinkSocket(request.transport, ReadingLine()), web.WebSocketResponse(compress=False)
         await handshake.prepare(request)
         await end.deliver(lambda batch: (end.send(batch), True)[1])
         return handshake
