@@ -4,7 +4,7 @@ Usage: python benchmarks/light_workers.py [WORKERS [SECONDS]]
 
 It fills every core, and for SECONDS ends jobs at random as fast as the manager replaces them. It does so three times,
 and in between under 20 clients that loop on condor_q's requests, and under 20 that list every job. Then it kills the
-manager. The manager has one core, and all the rest share the others. The workers dial from one address, as behind a NAT.
+manager. The manager has one core, and all the rest share the others. The workers dial from one address, as if by NAT.
 """
 
 import asyncio
