@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import random
 import socket
+from types import SimpleNamespace
 
 import aiohttp
 import pytest
@@ -25,7 +26,7 @@ def frame(kind, body=b""):
     return bytes([kind]) + size + MASK + bytes(byte ^ MASK[place % 4] for place, byte in enumerate(body))
 
 
-def talk(conversation):
+def talk(conversation, line=None):
     """Run `conversation(managers_end, reader, writer)`. The last two are the other end's."""
 
     async def run():
@@ -34,7 +35,7 @@ def talk(conversation):
         reader, writer = await asyncio.open_connection(sock=far)
         try:
             async with asyncio.timeout(30):
-                return await conversation(LinkSocket(connection, ReadingLine()), reader, writer)
+                return await conversation(LinkSocket(connection, line or ReadingLine()), reader, writer)
         finally:
             connection.abort()
             writer.transport.abort()
@@ -169,6 +170,20 @@ def test_a_peer_is_kept_while_it_answers_pings_and_dropped_when_it_stops(monkeyp
         return b"".join(pings) + await reader.read(), await delivery
 
     assert talk(conversation) == (bytes([PING, 0]) * 4, [])
+
+
+def test_a_ping_is_answered_while_its_link_waits_in_a_long_line():
+    stuck = SimpleNamespace(longest_wait=5, join=lambda read: None)
+
+    async def conversation(end, reader, writer):
+        delivery = asyncio.create_task(batches_of(end))
+        await asyncio.sleep(0)
+        writer.write(frame(BINARY, b"report") + frame(PING))
+        answer = await reader.readexactly(2)
+        end.close()
+        return answer, await delivery
+
+    assert talk(conversation, stuck) == (bytes([PONG, 0]), [])
 
 
 def test_a_fault_in_handling_a_batch_reaches_whoever_waits_and_ends_the_delivery():

@@ -38,3 +38,16 @@ def test_a_link_with_more_to_say_goes_to_the_back_and_a_fault_stops_no_other(mon
         line.join(partial(read, "short"))
 
     assert rounds_of(join) == [["long", "fault"], ["short", "long again"]]
+
+
+def test_the_longest_wait_is_that_of_the_first_in_line(monkeypatch):
+    clock, waits = SimpleNamespace(now=0), []
+    monkeypatch.setattr(reading_line, "time", SimpleNamespace(monotonic=lambda: clock.now))
+
+    def join(line, read):
+        for clock.now in (1, 3, 7):
+            line.join(lambda: waits.append(line.longest_wait))
+        waits.append(line.longest_wait)
+
+    rounds_of(join)
+    assert waits == [6, 4, 0, 0]

@@ -203,3 +203,14 @@ def test_jobs_that_never_began_keep_their_own_attributes_and_claims_through_two_
         assert own == ["n0", "n1", "n2", "n3"]
         assert [start.own["CpusProvisioned"] for start in starts] == [1, 1, 3, 1]
         virtual.restart()
+
+
+@pytest.mark.parametrize("instance", ["first", "second"])
+def test_a_start_is_not_sent_to_a_worker_that_said_hello_between_its_match_and_its_commit(instance):
+    virtual = VirtualPool()
+    virtual.join()
+    virtual.submit()
+    virtual.core.settle(virtual.now, virtual.now)
+    assert len(virtual.core.dispatch.runs) == 1
+    virtual.join(instance=instance)
+    assert virtual.core.take_effects()[1] == []

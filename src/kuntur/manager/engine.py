@@ -9,11 +9,13 @@ import logging
 import math
 import secrets
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from kuntur.config import Config
 from kuntur.daemon.mail import Alerts
+from kuntur.manager.reading_line import ReadingLine
 from kuntur.pool.core import Pool
 from kuntur.pool.orders import Order
 from kuntur.protocol.message import Refusal
@@ -56,6 +58,8 @@ class Engine:
         self._watching: set[asyncio.Future[None]] = set()
         self._readers = self._readers_before = 0
         self._alerts = Alerts()
+        self.lines: dict[str, ReadingLine] = defaultdict(ReadingLine)
+        """By the role of their links."""
         self.mark = time.time_ns()
         """Changes at each commit."""
         self.fault = ""
@@ -117,12 +121,12 @@ class Engine:
 
     async def _turn(self) -> None:
         self._readers_before, self._readers = max(self._readers, self._readers_before - 1), 0
-        self.pool.settle(time.time(), ticks())
+        self._do_slice()
         for done in range(1, _SLICES_A_COMMIT):
             if not self.pool.is_filling_slots or (self._waiting and done >= _SLICES_BEFORE_A_REPLY):
                 break
             await asyncio.sleep(0)
-            self.pool.settle(time.time(), ticks())
+            self._do_slice()
         changes, orders = self.pool.take_effects()
         send = self._outlet.address(orders, changes.parcels)
         waiting, self._waiting = self._waiting, []
@@ -137,6 +141,10 @@ class Engine:
             _release(self._watching)
         send()
         _release(waiting)
+
+    def _do_slice(self) -> None:
+        unread_seconds = max([line.longest_wait for line in self.lines.values()], default=0)
+        self.pool.settle(time.time(), ticks(), unread_seconds)
 
     async def _sit_out(self, error: StoreFull) -> None:
         """The core is ahead of the store. Go back to what is stored, and wait until the store takes writes again."""

@@ -18,6 +18,7 @@ _FINAL = _MASKED = 0x80
 _LONGEST_SHORT, _TWO_BYTE_SIZE, _EIGHT_BYTE_SIZE = 125, 126, 127
 _SHORTEST_HEADER, _MASK_BYTES = 6, 4
 _NORMAL_CLOSURE = (1000).to_bytes(2)
+_EMPTY_PING = bytes([_FINAL | _PING, _MASKED])
 _BACKLOG_BYTES = 2**18
 _log = logging.getLogger(__name__)
 
@@ -77,6 +78,9 @@ class LinkSocket(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self._heard_at = self._loop.time()
         self._unread += data
+        # A peer hangs up if its ping waits long in the line. One pong too many is allowed, so the test may be rough.
+        if _EMPTY_PING in data and self._line.longest_wait and self._room is None:
+            self._write(_PONG, b"")
         if not self._is_resting:
             self._rest()
         elif len(self._unread) > _BACKLOG_BYTES:

@@ -10,11 +10,15 @@ _SECONDS_A_ROUND = 0.01
 
 class ReadingLine:
     def __init__(self) -> None:
-        self._waiting: deque[Callable[[], None]] = deque()
+        self._waiting: deque[tuple[float, Callable[[], None]]] = deque()
         self._is_due = False
 
+    @property
+    def longest_wait(self) -> float:
+        return time.monotonic() - self._waiting[0][0] if self._waiting else 0
+
     def join(self, read: Callable[[], None]) -> None:
-        self._waiting.append(read)
+        self._waiting.append((time.monotonic(), read))
         self._serve_soon()
 
     def _serve_soon(self) -> None:
@@ -27,7 +31,7 @@ class ReadingLine:
         until = time.monotonic() + _SECONDS_A_ROUND
         try:
             for _ in range(len(self._waiting)):
-                self._waiting.popleft()()
+                self._waiting.popleft()[1]()
                 if time.monotonic() > until:
                     break
         finally:

@@ -19,7 +19,6 @@ from kuntur.manager.authority import KnownCaller
 from kuntur.manager.doorway import IDLE_SECONDS, Doorway
 from kuntur.manager.machines import Machines
 from kuntur.manager.membership import LEVEL_OF_ROLE, SLOTLESS, Answer, Membership
-from kuntur.manager.reading_line import ReadingLine
 from kuntur.manager.reception import Reception, refuse
 from kuntur.manager.rest.routes import api_routes
 from kuntur.manager.web.site import Site
@@ -97,7 +96,6 @@ class _Port:
         self._authority = manager.authority
         self._machines = Machines(daemon)
         self._reviews: dict[Link, asyncio.Event] = {}
-        self._lines = {role: ReadingLine() for role in LEVEL_OF_ROLE}
         self._renewal: asyncio.TimerHandle | None = None
         self.tls = tls.server_context()
         self.tls.sni_callback = self._choose_certificate
@@ -120,7 +118,7 @@ class _Port:
         if request.transport is None or not handshake.can_prepare(request):
             raise web.HTTPBadRequest(text="A link must be opened as a WebSocket.")
         self._reception.doorway.let_stay(request.transport)
-        websocket = LinkSocket(request.transport, self._lines[role])
+        websocket = LinkSocket(request.transport, self._manager.engine.lines[role])
         peer = Peer(party.identity, "worker" if role in SLOTLESS else role, party.place.addresses[0])
         try:
             await handshake.prepare(request)

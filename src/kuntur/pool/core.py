@@ -16,7 +16,7 @@ from kuntur.pool.dispatch import Dispatch, Run, Worker
 from kuntur.pool.errands import Errands
 from kuntur.pool.factories import Factories
 from kuntur.pool.guests import Guests
-from kuntur.pool.orders import HangUpOrder, Order, RetractOrder, StopOrder, reminders
+from kuntur.pool.orders import HangUpOrder, Order, RetractOrder, StartOrder, StopOrder, reminders
 from kuntur.pool.records import Records
 from kuntur.pool.reports import Reports
 from kuntur.pool.steward import Steward
@@ -206,12 +206,12 @@ class Pool:
             if match_macros.has_macros(job):
                 self._expand_macros(run, ad, now)
 
-    def settle(self, now: float, ticks: float) -> None:
-        """Do a slice of all the work that is due."""
-        for id in self.dispatch.leases.expired(ticks):
+    def settle(self, now: float, ticks: float, unread_seconds: float = 0) -> None:
+        """Do a slice of all the work that is due. What workers said in the last `unread_seconds` may be unread."""
+        for id in self.dispatch.leases.expired(ticks - unread_seconds):
             run = self.dispatch.runs[id]
             self._lose(run, self._expire(run.attempt, now), now)
-        for id in self.guests.stays.leases.expired(ticks):
+        for id in self.guests.stays.leases.expired(ticks - unread_seconds):
             stay = self.guests.stays[id]
             self.guests.stays.lose(stay, self._expire(stay.attempt, now), now)
         self.guests.tend(now, ticks)
@@ -267,11 +267,17 @@ class Pool:
     def take_effects(self) -> tuple[Changes, list[Order]]:
         # An offer's retraction comes before the job is offered or started anew.
         orders = self.outposts.take_orders() + self.guests.take_orders() + self.dispatch.take_orders()
+        orders = [order for order in orders if not isinstance(order, StartOrder) or self._still_stands(order.attempt)]
         changes = self.queue.take_changes()
         for kind, records in self._records.items():
             changes.records |= {(kind, key): value for key, value in records.unstored.items()}
             records.unstored.clear()
         return changes, orders
+
+    def _still_stands(self, attempt: Attempt) -> bool:
+        """Since it was ordered, its worker may have come back without it, or another may have taken that name."""
+        worker = self.dispatch.workers.get(attempt.worker)
+        return attempt.outcome is None and (worker is None or worker.instance == attempt.instance)
 
     def seconds_to_wake(self, now: float, ticks: float) -> float:
         """How long `settle` has nothing to do, unless an event comes. It may be infinite."""

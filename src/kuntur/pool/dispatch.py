@@ -145,7 +145,7 @@ class Dispatch:
 
     def take_orders(self) -> list[Order]:
         starts = [self._start_order(run) for run in self._to_start if run.attempt.id in self.runs]
-        orders: list[Order] = [*(start for start in starts if start.attempt.outcome is None), *self.orders]
+        orders: list[Order] = [*starts, *self.orders]
         self._to_start, self.orders = [], []
         return orders
 

@@ -188,8 +188,8 @@ class Link:
         if sent.cancelled():
             self._end()
         elif error := sent.exception():
-            trace = None if isinstance(error, OSError) else error
-            _log.info("Lost the link to %s %s: %s", self.peer.kind, self.peer.identity, error, exc_info=trace)
+            level, trace = (logging.INFO, None) if isinstance(error, OSError) else (logging.ERROR, error)
+            _log.log(level, "Lost the link to %s %s: %s", self.peer.kind, self.peer.identity, error, exc_info=trace)
             self._end()
         elif not self._ended.done():
             self._write()

@@ -18,6 +18,8 @@ class SlotSpec(msgspec.Struct, omit_defaults=True):
 
 
 class Claim(msgspec.Struct, omit_defaults=True, gc=False):
+    """Claims that are alike share their dicts, so never change one in place."""
+
     slot: int
     number: int
     """The N of a dynamic slot `slot1_N`; 0 for a static slot."""
