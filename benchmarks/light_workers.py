@@ -3,8 +3,9 @@
 Usage: python benchmarks/light_workers.py [WORKERS [SECONDS]]
 
 It fills every core, and for SECONDS ends jobs at random as fast as the manager replaces them. It does so three times,
-and in between under 20 clients that loop on condor_q's requests, and under 20 that list every job. Then it kills the
-manager. The manager has one core, and all the rest share the others. The workers dial from one address, as if by NAT.
+and in between under 20 clients that loop on condor_q's requests, and under 20 that list every job. Then it ends a tenth
+of the jobs at once, and at last kills the manager. The manager has one core, and all the rest share the others. The
+workers all dial from one address, as from behind a NAT.
 """
 
 import asyncio
@@ -44,7 +45,9 @@ from kuntur.slots.outcome import Outcome
 CORES = 64
 OPEN_ENDS = 1000
 """How many ended jobs may be waiting for their replacements: 0.3% of the cores of 5,000 workers."""
-MOST_STARTS_A_SECOND = 3000
+MOST_STARTS_A_SECOND = 7500
+"""The queue has jobs for two rounds at this rate, and is topped up after them."""
+JOB = "executable = /bin/true\narguments = $(Process)\nshould_transfer_files = NO\nlog = jobs.log\n"
 USAGE = {"RemoteUserCpu": 1.0, "RemoteSysCpu": 0.1, "ResidentSetSize": 9000, "ImageSize": 9000, "DiskUsage": 10}
 MANAGER_CORE, *OTHER_CORES = os.sched_getaffinity(0)
 # A client rests for as long as condor_q takes to start, which on its own machine costs the manager nothing.
@@ -89,14 +92,15 @@ class Fleet:
         self.starts = 0
         self.joined = set()
 
-    def end_one(self):
-        """A job that ended at once would have others sent to wait behind it, which a pretend worker cannot do."""
+    def end_down_to(self, count):
+        """Not jobs so young that others would be sent to wait behind them, which a pretend worker cannot do."""
         running, began_before = self.running, time.monotonic() - 2 * SHORT_SECONDS
-        places = (random.randrange(len(running)) for _ in range(10))
-        place = next((place for place in places if running[place][2] < began_before), 0)
-        running[place], running[-1] = running[-1], running[place]
-        worker, attempt, _ = running.pop()
-        worker.report(work.Ended(attempt, Outcome("exited", time.time(), 0, usage=USAGE)))
+        for _ in range(len(running) - count):
+            place = random.randrange(len(running))
+            if running[place][2] < began_before:
+                running[place], running[-1] = running[-1], running[place]
+                worker, attempt, _ = running.pop()
+                worker.report(work.Ended(attempt, Outcome("exited", time.time(), 0, usage=USAGE)))
 
 
 class PretendWorker:
@@ -177,8 +181,7 @@ async def reach(condition, what):
 async def churn(fleet, manager, total, seconds):
     began, starts, cpu = time.monotonic(), fleet.starts, manager.cpu_seconds()
     while time.monotonic() < began + seconds:
-        while len(fleet.running) > max(total - OPEN_ENDS, total // 2):
-            fleet.end_one()
+        fleet.end_down_to(max(total - OPEN_ENDS, total // 2))
         await asyncio.sleep(0.01)
     starts, cpu = fleet.starts - starts, manager.cpu_seconds() - cpu
     return {"starts_per_s": starts / (time.monotonic() - began), "manager_us_each": cpu / starts * 1e6}
@@ -205,27 +208,45 @@ async def measure(pool, slot_ad, count=5000, seconds=20):
     waited = await reach(lambda: len(fleet.joined) == count, "the workers")
     say("join", workers=count, seconds=waited, manager_cpu_s=manager.cpu_seconds(), peak_mb=manager.peak_megabytes())
 
-    jobs, began = total + 5 * seconds * MOST_STARTS_A_SECOND, time.monotonic()
-    job = "executable = /bin/true\narguments = $(Process)\nshould_transfer_files = NO\nlog = jobs.log\n"
-    await asyncio.to_thread(pool.submit, f"{job}queue {jobs}")
+    waiting, began = 2 * seconds * MOST_STARTS_A_SECOND, time.monotonic()
+    await asyncio.to_thread(pool.submit, f"{JOB}queue {(submitted := total + waiting)}")
     await reach(lambda: fleet.starts >= total, "every core to fill")
-    say("fill", running=total, waiting=jobs - total, seconds=time.monotonic() - began, peak_mb=manager.peak_megabytes())
+    say("fill", running=total, waiting=waiting, seconds=time.monotonic() - began, peak_mb=manager.peak_megabytes())
+
+    async def refill():
+        return await reach(lambda: len(fleet.running) >= total, "every core to fill again")
 
     async def alone():
+        nonlocal submitted
         figures = await churn(fleet, manager, total, seconds)
-        await reach(lambda: len(fleet.running) >= total, "every core to fill again")
+        await refill()
         say("alone", **figures, bare_python_ms=await asyncio.to_thread(bare_python_seconds) * 1000)
+        await asyncio.to_thread(pool.submit, f"{JOB}queue {fleet.starts + waiting - submitted}")
+        submitted = fleet.starts + waiting
         return figures["starts_per_s"]
+
+    async def clients(kind):
+        argv = sys.executable, "-c", CLIENTS, str(seconds), kind
+        return json.loads(await asyncio.to_thread(pool.out, *argv, user=USER_A))
+
+    async def storm():
+        await asyncio.sleep(2 * SHORT_SECONDS)
+        fleet.end_down_to(total - total // 10)
+        return {"ended": total - len(fleet.running), "seconds": await refill()}
 
     await asyncio.sleep(3)
     before = await alone()
     for kind in ("condor_q", "listing"):
-        clients = asyncio.to_thread(pool.out, sys.executable, "-c", CLIENTS, str(seconds), kind, user=USER_A)
-        loaded, replies = await asyncio.gather(churn(fleet, manager, total, seconds), clients)
+        loaded, replies = await asyncio.gather(churn(fleet, manager, total, seconds), clients(kind))
         # The machine's speed drifts, so the comparison is with the rounds on both sides.
         after = await alone()
         fall, before = 100 * (1 - 2 * loaded["starts_per_s"] / (before + after)), after
-        say(f"20 clients on {kind}", **loaded, fall_percent=fall, **json.loads(replies))
+        say(f"20 clients on {kind}", **loaded, fall_percent=fall, **replies)
+    figures, replies = await asyncio.gather(storm(), clients("condor_q"))
+    say("a tenth end at once", **figures, **replies)
+    await asyncio.sleep(2)
+    if (unlogged := fleet.starts - total - (pool.work / "jobs.log").read_bytes().count(b"Job terminated.")) != 0:
+        raise SystemExit(f"The event log is {unlogged} jobs behind.")
 
     peak, starts, began = manager.peak_megabytes(), fleet.starts, time.monotonic()
     manager.process.send_signal(signal.SIGKILL)
