@@ -81,7 +81,7 @@ def test_a_lease_does_not_end_while_what_the_worker_said_in_time_may_be_waiting_
         monkeypatch.setattr(engines, "ticks", lambda: past_the_lease)
         virtual.core.worker_left("w", virtual.now)
         for wait in (20, 5):
-            engine.lines["worker"] = SimpleNamespace(longest_wait=wait)
+            engine.lines["worker"] = SimpleNamespace(longest_wait=wait, commit_begins=lambda: None)
             await engine.committed()
             attempts.append(outlet.stored_attempts())
         return attempts

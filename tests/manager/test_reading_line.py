@@ -3,6 +3,8 @@ import itertools
 from functools import partial
 from types import SimpleNamespace
 
+import pytest
+
 from kuntur.manager import reading_line
 from kuntur.manager.reading_line import ReadingLine
 
@@ -51,3 +53,26 @@ def test_the_longest_wait_is_that_of_the_first_in_line(monkeypatch):
 
     rounds_of(join)
     assert waits == [6, 4, 0, 0]
+
+
+@pytest.mark.parametrize("is_committing", [True, False])
+def test_reading_slows_down_while_no_commit_begins_but_does_not_stop(monkeypatch, is_committing):
+    clock, reads, rests = SimpleNamespace(now=0), [], []
+    monkeypatch.setattr(reading_line, "time", SimpleNamespace(monotonic=lambda: clock.now))
+
+    async def run():
+        line, loop, done = ReadingLine(), asyncio.get_running_loop(), asyncio.Event()
+        loop.call_later = lambda seconds, serve: (rests.append(len(reads)), loop.call_soon(serve))
+
+        def read():
+            clock.now += 0.04
+            reads.append(1)
+            if is_committing:
+                line.commit_begins()
+
+        for step in [read] * 6 + [done.set]:
+            line.join(step)
+        await done.wait()
+
+    asyncio.run(run())
+    assert (len(reads), rests) == (6, [] if is_committing else [4, 5, 6])

@@ -128,6 +128,8 @@ class Engine:
             await asyncio.sleep(0)
             self._do_slice()
         changes, orders = self.pool.take_effects()
+        for line in self.lines.values():
+            line.commit_begins()
         send = self._outlet.address(orders, changes.parcels)
         waiting, self._waiting = self._waiting, []
         if changes:

@@ -6,12 +6,15 @@ from collections import deque
 from collections.abc import Callable
 
 _SECONDS_A_ROUND = 0.01
+_SECONDS_A_COMMIT, _REST_SECONDS = 0.15, 0.05
+"""Reading slows the commit under way and swells the next. It never stops, as a slow store must not cost the leases."""
 
 
 class ReadingLine:
     def __init__(self) -> None:
         self._waiting: deque[tuple[float, Callable[[], None]]] = deque()
         self._is_due = False
+        self._seconds_left = _SECONDS_A_COMMIT
 
     @property
     def longest_wait(self) -> float:
@@ -21,19 +24,26 @@ class ReadingLine:
         self._waiting.append((time.monotonic(), read))
         self._serve_soon()
 
+    def commit_begins(self) -> None:
+        self._seconds_left = _SECONDS_A_COMMIT
+
     def _serve_soon(self) -> None:
         if self._waiting and not self._is_due:
             self._is_due = True
-            asyncio.get_running_loop().call_soon(self._serve)
+            if self._seconds_left > 0:
+                asyncio.get_running_loop().call_soon(self._serve)
+            else:
+                asyncio.get_running_loop().call_later(_REST_SECONDS, self._serve)
 
     def _serve(self) -> None:
         """One that joins again waits for the next round of the event loop."""
-        until = time.monotonic() + _SECONDS_A_ROUND
+        began = now = time.monotonic()
         try:
             for _ in range(len(self._waiting)):
                 self._waiting.popleft()[1]()
-                if time.monotonic() > until:
+                if (now := time.monotonic()) > began + _SECONDS_A_ROUND:
                     break
         finally:
+            self._seconds_left -= now - began
             self._is_due = False
             self._serve_soon()
