@@ -79,8 +79,8 @@ class LinkSocket(asyncio.Protocol):
         self._heard_at = self._loop.time()
         self._unread += data
         # A peer hangs up if its ping waits long in the line. One pong too many is allowed, so the test may be rough.
-        if _EMPTY_PING in data and self._line.longest_wait and self._room is None:
-            self._write(_PONG, b"")
+        if _EMPTY_PING in data and self._line.longest_wait:
+            self._pong(b"")
         if not self._is_resting:
             self._rest()
         elif len(self._unread) > _BACKLOG_BYTES:
@@ -143,13 +143,16 @@ class LinkSocket(asyncio.Protocol):
                 batch, self._pieces = bytes(self._pieces), None
                 self._hand_over(batch)
         elif kind == _FINAL | _PING and len(body) <= _LONGEST_SHORT:
-            # Answers to a peer that does not read would pile up. One that reads is hearing from us anyway.
-            if self._room is None:
-                self._write(_PONG, body)
+            self._pong(body)
         elif kind == _FINAL | _CLOSE:
             self._hang_up()
         elif kind != _FINAL | _PONG:
             raise _BadFrameError(f"a frame of the kind {kind:#x} out of place")
+
+    def _pong(self, body: bytes) -> None:
+        """Answers to a peer that does not read would pile up. One that reads is hearing from us anyway."""
+        if self._room is None:
+            self._write(_PONG, body)
 
     def _hand_over(self, batch: bytes) -> None:
         try:

@@ -14,8 +14,8 @@ from kuntur.queue import runs
 from kuntur.queue.job import Attempt, Away, Job
 from kuntur.queue.state import Queue
 from kuntur.scheduler import Match, Scheduler
+from kuntur.scheduler.inventory import USUAL_WEIGHT
 from kuntur.scheduler.limits import Draws, draws_of
-from kuntur.slots.machine import Machine
 from kuntur.slots.outcome import StopMode, is_harsher
 
 
@@ -104,14 +104,16 @@ class Dispatch:
     def gang(self, job: Job) -> list[Run]:
         return [self.runs[attempt.id] for fellow in self.fellows(job) for attempt in fellow.attempts]
 
-    def machine_of(self, match: Match) -> Machine | None:
-        """None while it is away."""
-        machine = self._scheduler.machines.get(match.machine)
-        return machine if machine and machine.tenancy(match.claim) else None
-
-    def slot_ad(self, run: Run, now: float) -> ClassAd | None:
-        machine = run.match and self.machine_of(run.match)
-        return machine.claim_ad(run.match.claim, now) if run.match and machine else None
+    def slot_ad(self, run: Run, now: float, is_brief: bool = False) -> ClassAd | None:
+        """A brief one, which is far cheaper to make, may have only Cpus and SlotWeight."""
+        machine = run.match and self._scheduler.machines.get(run.match.machine)
+        if not (run.match and machine and machine.tenancy(run.match.claim)):
+            return None
+        claim = run.match.claim
+        slot, cpus = machine.slots.get(claim.slot), claim.resources.get("Cpus")
+        if is_brief and slot and cpus and slot.ad.get("SlotWeight") == USUAL_WEIGHT:
+            return ClassAd({"Cpus": cpus, "SlotWeight": cpus})
+        return machine.claim_ad(claim, now)
 
     def stop(self, attempt: Attempt, mode: StopMode, reason: str, code: int = 0) -> None:
         if attempt.outcome is None and is_harsher(mode, attempt.stop_mode):
@@ -139,7 +141,7 @@ class Dispatch:
 
     def drop(self, run: Run) -> None:
         del self.runs[run.attempt.id], run.job.cluster.attempts[run.attempt.id]
-        run.job.attempts = tuple([attempt for attempt in run.job.attempts if attempt is not run.attempt])
+        run.job.attempts = tuple(attempt for attempt in run.job.attempts if attempt is not run.attempt)
         self._queue.unstored_attempts.pop(run.attempt.id, None)
         self._queue.changes.dropped_attempts.append(run.attempt.id)
 

@@ -10,9 +10,6 @@ from kuntur.errors import KunturError
 from kuntur.queue.attributes import is_name, sound
 from kuntur.queue.job import Job
 from kuntur.queue.rules import SiteRules
-from kuntur.scheduler.inventory import USUAL_WEIGHT
-from kuntur.slots.claim import Claim
-from kuntur.slots.machine import Machine
 
 _MACRO = re.compile(r"\$\$\((?:\[(?P<expression>(?:(?!\$\$\().)*?)\]|(?P<name>[\w.]+)(?::(?P<default>[^()]*))?)\)")
 _MOST_REMEMBERED = 100
@@ -59,14 +56,9 @@ def expand(ad: ClassAd, slot: ClassAd, now: float) -> WireAd:
     return sound(expanded)
 
 
-def remembered_of(job: Job, machine: Machine, claim: Claim, rules: SiteRules, now: float) -> WireAd:
-    """As `remembered`, but it does not build the slot's ad where only the usual record of its size is asked for."""
-    slot, cpus, ad = machine.slots.get(claim.slot), claim.resources.get("Cpus"), job.ad
-    is_usual = rules.machine_attributes_kept == 1 and _SIZE.issuperset(rules.machine_attributes)
-    has_wishes = "JobMachineAttrs" in ad or "JobMachineAttrsHistoryLength" in ad
-    if is_usual and not has_wishes and slot and cpus and slot.ad.get("SlotWeight") == USUAL_WEIGHT:
-        return {f"MachineAttr{name}0": cpus for name in rules.machine_attributes}
-    return remembered(job, machine.claim_ad(claim, now), rules, now)
+def remembers_only_size(job: Job, rules: SiteRules) -> bool:
+    """Then `remembered` reads nothing of the slot but Cpus and SlotWeight."""
+    return _SIZE.issuperset(rules.machine_attributes) and "JobMachineAttrs" not in job.ad
 
 
 def remembered(job: Job, slot: ClassAd, rules: SiteRules, now: float) -> WireAd:

@@ -66,8 +66,9 @@ class Reports:
     def _from_match(self, run: Run, now: float) -> WireAd:
         learnt = {name: value for name, value in run.attempt.expanded.items() if name.startswith("MATCH_")}
         rules = self._access_points[run.job.cluster.access_point].rules
-        if run.match and (machine := self._dispatch.machine_of(run.match)):
-            learnt |= run.match.attributes | match_macros.remembered_of(run.job, machine, run.match.claim, rules, now)
+        slot = self._dispatch.slot_ad(run, now, is_brief=match_macros.remembers_only_size(run.job, rules))
+        if run.match and slot is not None:
+            learnt |= run.match.attributes | match_macros.remembered(run.job, slot, rules, now)
         return learnt | run.attempt.away.learnt if run.attempt.away else learnt
 
     def placed(self, worker: str, attempt: int, attributes: WireAd, now: float) -> None:
@@ -90,7 +91,7 @@ class Reports:
         if attempt.executed_at:
             return
         self._begin(run, at, now)
-        is_first = len(job.attempts) == 1 or not any(node.executed_at for node in job.attempts)
+        is_first = not any(node.executed_at for node in job.attempts)
         attempt.executed_at = at
         self._dispatch.store(attempt)
         if attempt.is_void:
@@ -138,12 +139,10 @@ class Reports:
         self._dispatch.free(run, now, outcome.reason if was_refused else "")
         if job.cluster.universe == PARALLEL_UNIVERSE:
             self._end_node(run, outcome)
-            self.conclude(run, now)
         elif run.match and self._black_holes.doubts(run, outcome, now):
             self._dispatch.store(attempt)
-        else:
-            self._conclude_job(job, outcome, now)
-            self._dispatch.drop(run)
+            return
+        self.conclude(run, now)
 
     def settle_doubts(self, now: float) -> None:
         for run, excuse in self._black_holes.verdicts(now):

@@ -169,7 +169,7 @@ class Accountant:
 
     def charge(self, account: Account, weight: float, jobs: int, now: float | None) -> None:
         """With no `now`, the charge runs from the last record: that of a job found running after a restart."""
-        if now is not None and now != account.record.updated_at:
+        if now is not None:
             self.advance(account, now)
         account.usage = without_drift(account.usage + weight)
         account.running += jobs
