@@ -188,6 +188,14 @@ def test_a_job_killed_for_memory_is_held_with_its_request_its_use_and_the_line_t
     assert all(part in outcome.reason for part in ("asked for 100 MB", "at 128 MB", "request_memory = 256"))
 
 
+@pytest.mark.parametrize("peak, kind", [(128, "failed"), (20, "evicted")])
+def test_a_kill_for_memory_counts_though_it_was_measured_just_before_the_job_died_of_it(peak, kind):
+    world, killed = World().run(), Measurement(peak=peak * MB, oom=1)
+    world.node.measured({1: killed}, 1)
+    world.node.exited(1, Exit(1, 9, usage=killed), 1)
+    assert world.outcomes[1].kind == kind
+
+
 def test_a_job_within_its_memory_that_the_machine_killed_runs_again():
     world = World().run()
     world.node.exited(1, Exit(1, 9, usage=Measurement(peak=20 * MB, oom=1)), 1)

@@ -76,8 +76,10 @@ class Lifecycle:
     def exited(self, run: Run, end: Exit, now: float) -> None:
         status = run.status
         usage.record(run, end.usage, end.at)
-        if end.usage.oom and not (status.stop and status.stop.holds):
-            status.stop, end.was_stopped = self.out_of_memory(run, end.usage.peak), True
+        if end.usage.oom:
+            end.was_stopped = True  # By the kernel, whether or not the keeper came to it.
+            if not (status.stop and status.stop.holds):
+                status.stop = self.out_of_memory(run, end.usage.peak)
         if status.stop and (end.was_stopped or not status.executed_at):
             self._evicted(run, status.stop, now)
         elif end.failure:
