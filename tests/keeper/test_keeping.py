@@ -2,6 +2,7 @@
 
 import marshal
 import os
+import re
 import select
 import shutil
 import signal
@@ -9,9 +10,10 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
-from harness.keeper import NO_LIMITS, is_dead, until
+from harness.keeper import NO_LIMITS, is_dead, state, until
 
 ESCAPE = "(env -i setsid sh -c 'trap \"\" TERM HUP; echo $$ > escaped; exec sleep 600' &)"
 
@@ -31,6 +33,33 @@ def test_a_job_that_waits_on_a_fifo_holds_up_nothing_and_can_be_signalled(keeper
     keeper.send("signal", 1, int(signal.SIGTERM))
     result = keeper.result(1)
     assert (result["status"], result["was_stopped"]) == (signal.SIGTERM, True)
+
+
+def test_old_news_of_a_start_is_not_taken_for_the_failure_of_a_job_that_reuses_its_descriptor(tracking):
+    def pipes_watched():
+        folder = Path(f"/proc/{tracking.link.pid}")
+        watched = re.findall(r"tfd: *(\d+)", "".join(file.read_text() for file in folder.glob("fdinfo/*")))
+        return [number for number in watched if os.readlink(folder / "fd" / number).startswith("pipe")]
+
+    for name in "abc":
+        os.mkfifo(tracking.root / name)
+    tracking.start(1, "true", stdin="a")
+    tracking.start(2, "true", stdin="b")
+    pids = {id: kept.pid for id, kept in tracking.connect().items()}
+    until(lambda: len(pipes_watched()) == 2, "both starts to be watched")
+    os.kill(tracking.link.pid, signal.SIGSTOP)
+    until(lambda: state(tracking.link.pid) == "T", "the keeper to stop")
+    # In one round it then hears of a dead child, of the order to start job 3, and of the start of job 1.
+    os.kill(pids[2], signal.SIGKILL)
+    until(lambda: state(pids[2]) == "Z", "job 2 to die")
+    tracking.start(3, "exit 3", stdin="c")
+    (tracking.root / "a").write_text("")
+    until(lambda: state(pids[1]) == "Z", "job 1 to end")
+    os.kill(tracking.link.pid, signal.SIGCONT)
+    tracking.result(1)
+    (tracking.root / "c").write_text("")
+    result = tracking.result(3)
+    assert (os.WEXITSTATUS(result["status"]), result.get("failure")) == (3, None)
 
 
 def test_a_job_that_had_ended_by_itself_does_not_count_as_stopped(tracking):

@@ -163,7 +163,12 @@ class Attempts:
                 record.enclosure.reaped(used.ru_utime, used.ru_stime, used.ru_maxrss * 1024)
                 self._ended(record, ended, status)
 
-    def read_report(self, report: int) -> None:
+    def report_is_ready(self, report: int) -> None:
+        """The poller's news may be of a pipe that was closed earlier in the round, and whose number a new one has."""
+        if report not in self._fresh:
+            self._read_report(report)
+
+    def _read_report(self, report: int) -> None:
         record = self._reports.pop(report, None)
         if record is None:
             return
@@ -200,7 +205,7 @@ class Attempts:
 
     def _ended(self, record: Record, pid: int, status: int) -> None:
         if pid == record.pid:
-            self.read_report(record.report)
+            self._read_report(record.report)
             record.pid = 0
             record.result.update(status=status, at=time.time())
         elif pid in record.guests:
@@ -260,7 +265,7 @@ class Attempts:
             record.cleanup = None
         if record.cleaner:
             return
-        self.read_report(record.report)
+        self._read_report(record.report)
         self.events += [("left", number, int(signal.SIGKILL)) for number, _ in record.guests.values()]
         record.pid, record.guests, record.is_over = 0, {}, True
         record.result = {"status": int(signal.SIGKILL), "at": time.time(), **record.result}

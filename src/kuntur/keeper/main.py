@@ -59,7 +59,7 @@ class Keeper:
                 elif self._worker and descriptor == self._worker.socket.fileno():
                     self._obey(self._worker)
                 else:
-                    self.attempts.read_report(descriptor)
+                    self.attempts.report_is_ready(descriptor)
 
     def _do_chores(self, now: float) -> None:
         self._confinement.expire(now)
