@@ -269,6 +269,7 @@ class Pool:
         orders = self.outposts.take_orders() + self.guests.take_orders() + self.dispatch.take_orders()
         orders = [order for order in orders if not isinstance(order, StartOrder) or self._still_stands(order.attempt)]
         changes = self.queue.take_changes()
+        changes.live_attempts = len(self.dispatch.runs)
         for kind, records in self._records.items():
             changes.records |= {(kind, key): value for key, value in records.unstored.items()}
             records.unstored.clear()

@@ -143,7 +143,7 @@ class Dispatch:
         del self.runs[run.attempt.id], run.job.cluster.attempts[run.attempt.id]
         run.job.attempts = tuple(attempt for attempt in run.job.attempts if attempt is not run.attempt)
         self._queue.unstored_attempts.pop(run.attempt.id, None)
-        self._queue.changes.dropped_attempts.append(run.attempt.id)
+        self._queue.changes.dropped_attempts.append((run.attempt.id, run.attempt.cluster, run.attempt.proc))
 
     def take_orders(self) -> list[Order]:
         starts = [self._start_order(run) for run in self._to_start if run.attempt.id in self.runs]

@@ -66,6 +66,7 @@ class Changes:
 
     next_cluster: int = 0
     next_serial: int = 0
+    live_attempts: int = 0
     cleared_clusters: list[int] = field(default_factory=list)
     """The rows of their jobs are deleted, before any other is written."""
     clusters: list[ClusterRow] = field(default_factory=list)
@@ -75,7 +76,8 @@ class Changes:
     history: list[HistoryRow] = field(default_factory=list)
     """Each of these also leaves the table of jobs."""
     attempts: list[AttemptRow] = field(default_factory=list)
-    dropped_attempts: list[int] = field(default_factory=list)
+    dropped_attempts: list[tuple[int, int, int]] = field(default_factory=list)
+    """id, cluster, proc"""
     parcels: list[AnyParcel] = field(default_factory=list)
     delivered: list[int] = field(default_factory=list)
     records: dict[tuple[str, str], bytes | None] = field(default_factory=dict)

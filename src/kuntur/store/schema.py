@@ -4,7 +4,7 @@ A job's key is (pool_id, cluster_id, proc_id), where pool 0 is this one. An owne
 in which an expression is a list of one string; a job's ad holds only what it does not share with its cluster's.
 """
 
-from kuntur.store.views import JOBS_VIEW, VIEWS
+from kuntur.store.views import HAS_DEPARTED, JOBS_VIEW, VIEWS
 
 DATES = ("CompletionDate", "EnteredCurrentStatus")
 """The attributes by which the history has an index."""
@@ -55,6 +55,8 @@ STEPS = (
     ),
     # A queued job whose status is 0 has yet to materialise.
     ("DROP VIEW jobs", f"{JOBS_VIEW} AND j.status > 0"),
+    # A job that has departed may leave its rows in `queued` and `attempts` for a while.
+    ("DROP VIEW jobs", f"{JOBS_VIEW} AND j.status > 0 AND NOT {HAS_DEPARTED}"),
 )
 
 KEYS = {

@@ -17,6 +17,9 @@ _JOB_COLUMNS = """
     NUMBER_OF(RequestCpus) AS request_cpus, NUMBER_OF(RequestMemory) AS request_memory_mb"""
 _WITH_CLUSTER = "JOIN clusters c ON c.pool_id = j.pool_id AND c.cluster_id = j.cluster_id"
 
+HAS_DEPARTED = "EXISTS (SELECT 1 FROM departed d WHERE d.cluster_id = j.cluster_id AND d.proc_id = j.proc_id)"
+"""Of the row `j`, which is then a leftover."""
+
 JOBS_VIEW = f"""CREATE VIEW jobs AS SELECT {_JOB_COLUMNS}, j.priority, TEXT_OF(RemoteHost) AS slot,
         TEXT_OF(HoldReason) AS hold_reason, j.ad, c.ad AS cluster_ad
         FROM queued j {_WITH_CLUSTER} WHERE c.size > 0"""

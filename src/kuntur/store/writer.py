@@ -1,24 +1,27 @@
 """Committing the core's changes, and loading them again."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import chain
 from typing import Any
 
 import msgspec
 
-from kuntur.queue.changes import Changes, ClusterRow, Snapshot
+from kuntur.queue.changes import Changes, ClusterRow, JobRow, Snapshot
 from kuntur.queue.factory import UNMADE
 from kuntur.queue.job import Attempt
 from kuntur.queue.outbox import AnyParcel
 from kuntur.store.database import Database
+from kuntur.store.leftovers import Leftovers
 from kuntur.store.schema import KEYS
+from kuntur.store.views import HAS_DEPARTED
 
 # Each statement gives up the interpreter's lock and must win it back from the event loop, so one carries many rows.
 _ROWS_A_STATEMENT = 128
 _FEW_ROWS = 16
 _PRUNED_AT_ONCE = 2000
+_SWEPT_AT_LEAST = 1000
 _SERIALS_AHEAD = 10_000
 """Serials may have gaps, so most commits need not touch their counter."""
 
@@ -31,6 +34,8 @@ _ADD_USAGE = f"ON CONFLICT ({KEYS['daily_usage']}) DO UPDATE SET " + ", ".join(
     f"{column} = daily_usage.{column} + excluded.{column}" for column in _USAGE_COLUMNS
 )
 _JOB_KEY = "pool_id, cluster_id, proc_id"
+_QUEUED = f"SELECT 1 FROM queued j WHERE j.pool_id = 0 AND NOT {HAS_DEPARTED}"
+IS_OF_A_QUEUED_JOB = f"EXISTS ({_QUEUED} AND j.cluster_id = attempts.cluster_id AND j.proc_id = attempts.proc_id)"
 
 
 class Writer:
@@ -39,6 +44,8 @@ class Writer:
         self._database = database
         self._fence = fence
         self._counted = 0, 0
+        self._left_jobs: Leftovers[tuple[int, int]] = Leftovers()
+        self._left_attempts: Leftovers[int] = Leftovers()
 
     def load(self) -> Snapshot:
         """Consume each part of the snapshot before the next commit."""
@@ -51,28 +58,42 @@ class Writer:
             ClusterRow(id, owner, access_point, reserved_at, size, varying, ad.encode())
             for id, owner, access_point, reserved_at, size, varying, ad in rows(
                 "SELECT cluster_id, owner, access_point, reserved_at, size, differs_in, ad FROM clusters"
-                " WHERE pool_id = 0 AND (size = 0 OR cluster_id IN (SELECT cluster_id FROM queued WHERE pool_id = 0))"
+                f" WHERE pool_id = 0 AND (size = 0 OR EXISTS ({_QUEUED} AND j.cluster_id = clusters.cluster_id))"
                 " ORDER BY cluster_id"
             )
         ]
         unfinished = {cluster.id for cluster in clusters if not cluster.size}
-        jobs = rows(
-            "SELECT cluster_id, proc_id, status, priority, is_pristine, ad FROM queued WHERE pool_id = 0"
-            " ORDER BY cluster_id, proc_id"
-        )
+        self._left_jobs, self._left_attempts = Leftovers(), Leftovers()
         return Snapshot(
             counters.get("next_cluster", 1),
             counters.get("next_serial", 1),
             clusters,
-            (
-                (c, p, status, prio, bool(pristine), ad.encode())
-                for c, p, status, prio, pristine, ad in jobs
-                if c not in unfinished
-            ),
-            [_decode_attempt(body) for (body,) in rows("SELECT body FROM attempts ORDER BY serial")],
+            self._load_jobs(unfinished),
+            self._load_attempts(),
             [_decode_parcel(body) for (body,) in rows("SELECT body FROM outbox ORDER BY serial")],
             records,
         )
+
+    def _load_jobs(self, unfinished: set[int]) -> Iterator[JobRow]:
+        for cluster, proc, status, priority, is_pristine, ad, has_departed in self._database.rows(
+            f"SELECT cluster_id, proc_id, status, priority, is_pristine, ad, {HAS_DEPARTED} FROM queued j"
+            " WHERE pool_id = 0 ORDER BY cluster_id, proc_id"
+        ):
+            if has_departed:
+                self._leave_job(cluster, proc)
+            elif cluster not in unfinished:
+                yield cluster, proc, status, priority, bool(is_pristine), ad.encode()
+
+    def _load_attempts(self) -> list[Attempt]:
+        attempts = []
+        for id, body, counts in self._database.rows(
+            f"SELECT serial, body, {IS_OF_A_QUEUED_JOB} FROM attempts ORDER BY serial"
+        ):
+            if counts:
+                attempts.append(_decode_attempt(body))
+            else:
+                self._leave_attempt(id)
+        return attempts
 
     def commit(self, changes: Changes) -> None:
         counted = self._counted
@@ -85,7 +106,7 @@ class Writer:
             self._write_jobs(changes)
             attempts = [(id, 0, cluster, proc, body.decode()) for id, cluster, proc, body in changes.attempts]
             self._put("attempts", f"{_JOB_KEY}, body", attempts)
-            self._delete("attempts WHERE serial", changes.dropped_attempts)
+            self._clear_away(changes)
             self._put("outbox", "body", [(parcel.serial, _encode(parcel).decode()) for parcel in changes.parcels])
             self._delete("outbox WHERE serial", changes.delivered)
             self._write_records(changes.records)
@@ -103,8 +124,32 @@ class Writer:
         self._delete(f"queued WHERE pool_id = 0 AND status = {UNMADE} AND cluster_id", changes.never_made)
         history = [(row[0], 0, *row[1:-1], row[-1].decode()) for row in changes.history]
         self._put("departed", f"{_JOB_KEY}, owner, access_point, status, left_at, ad", history)
+
+    def _clear_away(self, changes: Changes) -> None:
+        departed = dict.fromkeys(row[1:3] for row in changes.history)
+        for cluster, proc in departed:
+            self._leave_job(cluster, proc)
+        dropped = []
+        for id, cluster, proc in changes.dropped_attempts:
+            if (cluster, proc) in departed:
+                self._leave_attempt(id)
+            else:
+                dropped.append(id)
+        # A server defers its own cleaning, and may have a standby manager of a version that knows no leftovers.
+        may_stay = 0 if self._database.is_shared else changes.live_attempts // 2
+        enough = 2 * max(len(departed), len(changes.dropped_attempts)) + _SWEPT_AT_LEAST
+        self._delete("attempts WHERE serial", dropped + self._left_attempts.take(may_stay, enough))
+        self._delete_jobs(self._left_jobs.take(may_stay, enough))
+
+    def _leave_job(self, cluster: int, proc: int) -> None:
+        self._left_jobs.add((cluster, proc), (cluster // 64, proc // 256))
+
+    def _leave_attempt(self, id: int) -> None:
+        self._left_attempts.add(id, id // 1024)
+
+    def _delete_jobs(self, jobs: Iterable[tuple[int, int]]) -> None:
         procs = defaultdict(list)
-        for _, cluster, proc, *_ in changes.history:
+        for cluster, proc in jobs:
             procs[cluster].append(proc)
         for cluster, gone in procs.items():
             self._delete("queued WHERE pool_id = 0 AND cluster_id = ? AND proc_id", gone, cluster)
@@ -139,9 +184,9 @@ class Writer:
         """Delete some of the history that is too old, and abandoned submissions. Returns whether more is left."""
         database = self._database
         oldest = database.rows(
-            "SELECT serial, cluster_id, left_at FROM departed ORDER BY serial LIMIT ?", [_PRUNED_AT_ONCE]
+            "SELECT serial, cluster_id, proc_id, left_at FROM departed ORDER BY serial LIMIT ?", [_PRUNED_AT_ONCE]
         )
-        old = [(serial, cluster) for serial, cluster, left_at in oldest if left_at < history_before]
+        old = {serial: (cluster, proc) for serial, cluster, proc, left_at in oldest if left_at < history_before}
         stale = database.rows(
             "SELECT cluster_id FROM clusters WHERE size = 0 AND reserved_at < ?", [int(reservations_before)]
         )
@@ -152,13 +197,14 @@ class Writer:
             with database.transaction():
                 self._fence(database)
                 self._delete("ended_runs WHERE serial", old_runs)
-                self._delete("departed WHERE serial", [serial for serial, _ in old])
+                self._delete("departed WHERE serial", [*old])
+                self._delete_jobs(old.values())  # A leftover would count again.
                 self._delete("queued WHERE pool_id = 0 AND cluster_id", abandoned)
                 self._delete(
                     "clusters WHERE NOT EXISTS (SELECT 1 FROM departed WHERE cluster_id = clusters.cluster_id)"
                     " AND NOT EXISTS (SELECT 1 FROM queued WHERE pool_id = 0 AND cluster_id = clusters.cluster_id)"
                     " AND pool_id = 0 AND cluster_id",
-                    [*{cluster for _, cluster in old}, *abandoned],
+                    [*{cluster for cluster, _ in old.values()}, *abandoned],
                 )
         return max(len(old), len(old_runs)) > _PRUNED_AT_ONCE / 2
 
