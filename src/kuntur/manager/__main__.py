@@ -1,13 +1,14 @@
 """The manager daemon."""
 
 import asyncio
-import gc
 import sys
 from collections.abc import Awaitable
 from contextlib import ExitStack
 
 from kuntur.daemon import Daemon, run_daemon
 from kuntur.daemon.imports import import_packages
+from kuntur.manager import garbage
+from kuntur.manager.huge_pages import keep_in_huge_pages
 from kuntur.manager.manager import Manager
 from kuntur.manager.server import serve
 from kuntur.manager.succession import Succession
@@ -34,7 +35,9 @@ async def _lead(daemon: Daemon, manager: Manager, term: Awaitable[None]) -> None
         await term
 
     async with serve(daemon, manager), asyncio.TaskGroup() as group:
-        tasks = [group.create_task(work) for work in (manager.engine.run(), manager.engine.prune(), last_out_term())]
+        duties = manager.engine.run(), manager.engine.prune(), last_out_term()
+        housekeeping = garbage.collect_in_good_time(), keep_in_huge_pages()
+        tasks = [group.create_task(work) for work in duties + housekeeping]
         daemon.ready()
         await daemon.stopped()
         await manager.engine.finish()
@@ -46,6 +49,5 @@ if __name__ == "__main__":
     import_packages("kuntur.manager.handlers")
     # The store's threads wait this long for the interpreter's lock, after every statement.
     sys.setswitchinterval(0.001)
-    # Most objects here are jobs, which last. Looking for cycles as often as usual would stall a long queue.
-    gc.set_threshold(20_000, 20, 1000)
+    garbage.set_thresholds()
     sys.exit(run_daemon("NEGOTIATOR", _main))

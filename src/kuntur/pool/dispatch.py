@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import msgspec
+
 from kuntur.classad import ClassAd
 from kuntur.job_terms import PARALLEL_UNIVERSE, RUNNING
 from kuntur.pool.access_points import AccessPoints
@@ -30,8 +32,7 @@ class Worker:
     is_outpost: bool = False
 
 
-@dataclass(slots=True, eq=False)
-class Run:
+class Run(msgspec.Struct, eq=False, gc=False):
     attempt: Attempt
     job: Job
     match: Match | None

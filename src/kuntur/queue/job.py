@@ -146,7 +146,7 @@ class Away(msgspec.Struct, omit_defaults=True):
     """Its grid submit event is."""
 
 
-class Attempt(msgspec.Struct, omit_defaults=True, eq=False):
+class Attempt(msgspec.Struct, omit_defaults=True, eq=False, gc=False):
     """One start order, for one node of a job. It is stored as it stands here."""
 
     id: int

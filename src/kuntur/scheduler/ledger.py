@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+
+import msgspec
 
 from kuntur.classad import ClassAd
 from kuntur.job_terms import PARALLEL_UNIVERSE
@@ -17,8 +18,7 @@ from kuntur.slots.claim import Claim
 MATCHED_LIMITS = "MatchedConcurrencyLimits"
 
 
-@dataclass(slots=True, eq=False)
-class Booking:
+class Booking(msgspec.Struct, eq=False):
     """One claim, from its match to its release."""
 
     matches: list[Match]

@@ -4,6 +4,8 @@ import copy
 import heapq
 import math
 
+import msgspec
+
 from kuntur.classad import ClassAd, Expr, is_true, parse
 from kuntur.classad.wire import WireAd
 from kuntur.slots.amounts import without_drift
@@ -23,17 +25,14 @@ def unit_attribute(resource: str, unit: str) -> str:
     return f"{resource}_" + "".join(c if c.isascii() and c.isalnum() else "_" for c in unit)
 
 
-class Tenancy:
+class Tenancy(msgspec.Struct, eq=False, gc=False):
     """A claim in use, and the job that has it now."""
 
-    __slots__ = ("attributes", "claim", "claimed_at", "job_ad", "job_since")
-
-    def __init__(self, claim: Claim, job_ad: ClassAd, claimed_at: float, job_since: float) -> None:
-        self.claim = claim
-        self.job_ad = job_ad
-        self.claimed_at = claimed_at
-        self.job_since = job_since
-        self.attributes: WireAd | None = None
+    claim: Claim
+    job_ad: ClassAd
+    claimed_at: float
+    job_since: float
+    attributes: WireAd | None = None
 
 
 class Slot:

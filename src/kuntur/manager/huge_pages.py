@@ -1,0 +1,65 @@
+"""Moves a large manager's memory into huge pages.
+
+Each report touches objects all over a gigabyte or more, and finding their small pages takes a fifth of the time. Only
+stretches that are in use throughout are moved, so no memory is added. Asking for huge pages from the start would add
+much, as each TLS connection has a large buffer that it hardly touches.
+"""
+
+import asyncio
+import ctypes
+import logging
+import mmap
+from collections.abc import Iterator
+from pathlib import Path
+
+_MADV_COLLAPSE = 25
+"""From Linux 6.1."""
+_HUGE_BYTES = 2**21
+_DENSE = 0.9
+_WORTHWHILE_BYTES = 2**28
+_GROWTH = 1.05
+_LOOK_SECONDS, _LOOKS_A_REPAIR = 5, 120
+"""Freeing part of a huge page splits it, so the work is also done again now and then."""
+
+_libc = ctypes.CDLL(None)
+_libc.madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+_libc.mincore.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_char_p
+_log = logging.getLogger(__name__)
+
+
+def can_collapse() -> bool:
+    return not _libc.madvise(0, 0, _MADV_COLLAPSE)
+
+
+async def keep_in_huge_pages() -> None:
+    if not can_collapse():
+        _log.info("This kernel makes no huge pages on request, which slows a very large pool.")
+        return
+    while True:
+        due_at = float(_WORTHWHILE_BYTES)
+        for _ in range(_LOOKS_A_REPAIR):
+            await asyncio.sleep(_LOOK_SECONDS)
+            if (resident := _resident_bytes()) > due_at:
+                due_at = resident * _GROWTH
+                await asyncio.to_thread(collapse_dense_stretches)
+
+
+def collapse_dense_stretches() -> None:
+    """The kernel refuses a stretch that is busy or gone, or when it has no huge page free. That one stays as it is."""
+    residence = ctypes.create_string_buffer(_HUGE_BYTES // mmap.PAGESIZE)
+    for start in _stretches():
+        if not _libc.mincore(start, _HUGE_BYTES, residence) and residence.raw.count(1) >= _DENSE * len(residence):
+            _libc.madvise(start, _HUGE_BYTES, _MADV_COLLAPSE)
+
+
+def _stretches() -> Iterator[int]:
+    """Where a huge page could begin, in the memory that belongs to no file."""
+    for line in Path("/proc/self/maps").read_bytes().splitlines():
+        span, permissions, _, _, _, *name = line.split()
+        if permissions == b"rw-p" and name in ([], [b"[heap]"]):
+            start, end = (int(address, 16) for address in span.split(b"-"))
+            yield from range(start + -start % _HUGE_BYTES, end - _HUGE_BYTES + 1, _HUGE_BYTES)
+
+
+def _resident_bytes() -> int:
+    return int(Path("/proc/self/statm").read_bytes().split()[1]) * mmap.PAGESIZE

@@ -1,0 +1,56 @@
+"""Huge pages and the garbage collector, each in a process of its own."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+COLLAPSING = """
+import ctypes, json, mmap, re
+from kuntur.manager.huge_pages import can_collapse, collapse_dense_stretches
+
+def kilobytes(name):
+    return int(re.search(name + r": *(\\d+)", open("/proc/self/smaps_rollup").read())[1])
+
+ctypes.CDLL(None).prctl(41, 1, 0, 0, 0)  # No huge pages meanwhile, even where they are the default.
+dense, sparse = (mmap.mmap(-1, 2**25, mmap.MAP_PRIVATE) for _ in range(2))
+dense.write(b"x" * len(dense))
+sparse[:: 2**18] = b"x" * 2**7
+ctypes.CDLL(None).prctl(41, 0, 0, 0, 0)
+before = kilobytes("Anonymous"), kilobytes("AnonHugePages")
+collapse_dense_stretches()
+grown = kilobytes("Anonymous") - before[0], kilobytes("AnonHugePages") - before[1]
+print(json.dumps([can_collapse(), *grown, dense[:].count(b"x") == len(dense)]))
+"""
+
+REPLACING = """
+import gc, sys
+from kuntur.manager import garbage
+
+garbage.set_thresholds()
+jobs, most_young = [[] for _ in range(200_000)], 0
+gc.collect()
+for number in range(len(jobs)):
+    jobs[number] = []
+    if number % 10_000 == 0:
+        most_young = max(most_young, len(gc.get_objects(0)))
+        if sys.argv[1] == "tended":
+            garbage.collect_if_many_are_young()
+print(most_young)
+"""
+
+
+def output_of(program, *arguments):
+    return json.loads(subprocess.check_output([sys.executable, "-c", program, *arguments]))
+
+
+def test_memory_in_use_throughout_moves_into_huge_pages_and_no_other_does():
+    is_possible, more_kb, more_huge_kb, is_intact = output_of(COLLAPSING)
+    if not is_possible:
+        pytest.skip("this kernel has no MADV_COLLAPSE")
+    assert is_intact and more_huge_kb >= 16_000 and more_kb < 2000
+
+
+def test_young_objects_do_not_pile_up_while_new_jobs_replace_old_ones():
+    assert output_of(REPLACING, "tended") < 40_000 < output_of(REPLACING, "untended")
