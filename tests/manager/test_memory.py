@@ -29,14 +29,14 @@ import gc, sys
 from kuntur.manager import garbage
 
 garbage.set_thresholds()
-jobs, most_young = [[] for _ in range(200_000)], 0
+jobs, most_young, tender = [[] for _ in range(200_000)], 0, garbage.Garbage()
 gc.collect()
 for number in range(len(jobs)):
     jobs[number] = []
     if number % 10_000 == 0:
         most_young = max(most_young, len(gc.get_objects(0)))
         if sys.argv[1] == "tended":
-            garbage.collect_if_many_are_young()
+            tender.jobs_changed(10_000)
 print(most_young)
 """
 

@@ -35,9 +35,8 @@ async def _lead(daemon: Daemon, manager: Manager, term: Awaitable[None]) -> None
         await term
 
     async with serve(daemon, manager), asyncio.TaskGroup() as group:
-        duties = manager.engine.run(), manager.engine.prune(), last_out_term()
-        housekeeping = garbage.collect_in_good_time(), keep_in_huge_pages()
-        tasks = [group.create_task(work) for work in duties + housekeeping]
+        duties = manager.engine.run(), manager.engine.prune(), keep_in_huge_pages(), last_out_term()
+        tasks = [group.create_task(duty) for duty in duties]
         daemon.ready()
         await daemon.stopped()
         await manager.engine.finish()

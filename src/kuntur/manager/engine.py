@@ -10,11 +10,12 @@ import math
 import secrets
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
 from kuntur.config import Config
 from kuntur.daemon.mail import Alerts
+from kuntur.manager.garbage import Garbage
 from kuntur.manager.reading_line import ReadingLine
 from kuntur.pool.core import Pool
 from kuntur.pool.orders import Order
@@ -29,6 +30,7 @@ _PROBE_SECONDS = 1.0
 _PROBE = b'"' + b"0" * 2**18 + b'"'
 _PRUNE_SECONDS = 600
 _MOST_SHARES = 20
+_TICKET_BYTES = 16
 _SLICES_A_COMMIT, _SLICES_BEFORE_A_REPLY = 6, 3
 """While slots are being filled. Each commit has a cost of its own, which its starts share."""
 _log = logging.getLogger(__name__)
@@ -36,6 +38,12 @@ _log = logging.getLogger(__name__)
 
 def ticks() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+def _tickets() -> Iterator[str]:
+    """Many to a system call, as each call lets the store's thread take the interpreter's lock."""
+    while True:
+        yield from secrets.token_bytes(_TICKET_BYTES * 256).hex(" ", _TICKET_BYTES).split()
 
 
 class Outlet(Protocol):
@@ -58,6 +66,7 @@ class Engine:
         self._watching: set[asyncio.Future[None]] = set()
         self._readers = self._readers_before = 0
         self._alerts = Alerts()
+        self._garbage = Garbage()
         self.lines: dict[str, ReadingLine] = defaultdict(ReadingLine)
         """By the role of their links."""
         self.mark = time.time_ns()
@@ -68,7 +77,7 @@ class Engine:
 
     def _load(self) -> None:
         snapshot = self._store.load()
-        self.pool = Pool(self._config(), snapshot, time.time(), ticks(), lambda: secrets.token_hex(16))
+        self.pool = Pool(self._config(), snapshot, time.time(), ticks(), _tickets().__next__)
         self._outlet.start_over(list(snapshot.parcels))
 
     @property
@@ -109,7 +118,7 @@ class Engine:
         loop = asyncio.get_running_loop()
         while True:
             self._woken.clear()
-            await self._turn()
+            self._garbage.jobs_changed(await self._turn())
             delay = self.pool.seconds_to_wake(time.time(), ticks())
             if delay == 0 or self._woken.is_set():
                 await asyncio.sleep(0)
@@ -119,7 +128,8 @@ class Engine:
             if alarm:
                 alarm.cancel()
 
-    async def _turn(self) -> None:
+    async def _turn(self) -> int:
+        """Returns how many jobs it changed."""
         self._readers_before, self._readers = max(self._readers, self._readers_before - 1), 0
         self._do_slice()
         for done in range(1, _SLICES_A_COMMIT):
@@ -138,11 +148,12 @@ class Engine:
             except StoreFull as error:
                 self._waiting += waiting
                 await self._sit_out(error)
-                return
+                return 0
             self.mark += 1
             _release(self._watching)
         send()
         _release(waiting)
+        return len(changes.jobs)
 
     def _do_slice(self) -> None:
         unread_seconds = max([line.longest_wait for line in self.lines.values()], default=0)

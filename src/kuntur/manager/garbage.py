@@ -4,30 +4,27 @@ Python collects when enough more objects have been made than freed. While new jo
 so the young objects grow to millions, and the collection that comes at last stops the manager for seconds.
 """
 
-import asyncio
 import gc
 import sys
 
-_MOST_YOUNG = 20_000
-_NEVER = 2**31 - 1
-_LOOK_SECONDS, _LOOKS_A_FULL_COLLECTION = 2, 300
+_JOBS_A_COLLECTION = 1000
+_COLLECTIONS_A_FULL_ONE = 200
 _FEW_BLOCKS = 1_000_000
-"""A full collection waits until the manager is this small, as it cannot be cut into slices."""
+"""A full collection cannot be cut into slices, so a larger manager leaves it out."""
+_NEVER = 2**31 - 1
 
 
 def set_thresholds() -> None:
-    gc.set_threshold(_MOST_YOUNG, 1, _NEVER)
+    gc.set_threshold(20_000, 1, _NEVER)
 
 
-async def collect_in_good_time() -> None:
-    while True:
-        for _ in range(_LOOKS_A_FULL_COLLECTION):
-            await asyncio.sleep(_LOOK_SECONDS)
-            collect_if_many_are_young()
-        if sys.getallocatedblocks() < _FEW_BLOCKS:
-            gc.collect()
+class Garbage:
+    def __init__(self) -> None:
+        self._jobs = self._collections = 0
 
-
-def collect_if_many_are_young() -> None:
-    if len(gc.get_objects(0)) > _MOST_YOUNG:
-        gc.collect(1)
+    def jobs_changed(self, count: int) -> None:
+        self._jobs += count
+        if self._jobs >= _JOBS_A_COLLECTION:
+            self._jobs, self._collections = 0, self._collections + 1
+            is_full = self._collections % _COLLECTIONS_A_FULL_ONE == 0 and sys.getallocatedblocks() < _FEW_BLOCKS
+            gc.collect(2 if is_full else 1)

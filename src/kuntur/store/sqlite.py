@@ -10,7 +10,9 @@ from typing import Any
 from kuntur.store.database import Database, StoreError, StoreFull, within_memory
 from kuntur.store.views import with_attributes
 
-_WAL_BYTES_KEPT = 16 * 2**20
+_WAL_PAGES = 3000
+"""A page that changes many times between two checkpoints is copied to the database once."""
+_WAL_BYTES_KEPT = 24 * 2**20
 _CACHE_KB = 8000
 """A commit that does not fit writes its pages twice."""
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE)
@@ -33,7 +35,11 @@ class Sqlite(Database):
             )
         except sqlite3.DatabaseError as error:
             raise self._explained(error) from error
-        sizes = f"journal_size_limit = {_WAL_BYTES_KEPT}", f"cache_size = -{_CACHE_KB}"
+        sizes = (
+            f"wal_autocheckpoint = {_WAL_PAGES}",
+            f"journal_size_limit = {_WAL_BYTES_KEPT}",
+            f"cache_size = -{_CACHE_KB}",
+        )
         for setting in ("journal_mode = WAL", "synchronous = FULL", *sizes):
             self.execute(f"PRAGMA {setting}")
 
