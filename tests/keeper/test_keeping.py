@@ -1,5 +1,6 @@
 """Starting jobs, and keeping their records through the death of a worker or of the keeper itself."""
 
+import contextlib
 import marshal
 import os
 import re
@@ -67,6 +68,17 @@ def test_a_job_that_had_ended_by_itself_does_not_count_as_stopped(tracking):
     tracking.result(1)
     tracking.send("kill", 1)
     result = tracking.connect()[1].result
+    assert (os.WEXITSTATUS(result["status"]), "was_stopped" in result) == (7, False)
+
+
+def test_a_job_that_is_killed_while_the_kernel_clears_it_away_does_not_count_as_stopped(tracking):
+    program = "import mmap, os; m = mmap.mmap(-1, 2**29, mmap.MAP_PRIVATE | mmap.MAP_POPULATE); os._exit(7)"
+    tracking.start(1, f"exec {sys.executable} -c '{program}'")
+    _, pid = tracking.hear("started", 1)
+    with contextlib.suppress(OSError):  # It is gone already, and the answer is the same.
+        until(lambda: Path(f"/proc/{pid}/statm").read_text().startswith("0 "), "the job to give up its memory")
+    tracking.send("kill", 1)
+    result = tracking.result(1)
     assert (os.WEXITSTATUS(result["status"]), "was_stopped" in result) == (7, False)
 
 

@@ -136,8 +136,6 @@ class Attempts:
         if record.enclosure:
             self.reap()
         if record.enclosure and not record.killed_at:
-            if record.pid:
-                record.result["was_stopped"] = True
             self._kill(record, kernel.boot_time())
 
     def pause(self, id: int, is_paused: bool) -> None:
@@ -208,6 +206,8 @@ class Attempts:
             self._read_report(record.report)
             record.pid = 0
             record.result.update(status=status, at=time.time())
+            if record.killed_at and status == signal.SIGKILL:  # Otherwise it was already ending by itself.
+                record.result["was_stopped"] = True
         elif pid in record.guests:
             self.events.append(("left", record.guests.pop(pid)[0], status))
         if record.pid or not record.enclosure:
@@ -267,6 +267,8 @@ class Attempts:
             return
         self._read_report(record.report)
         self.events += [("left", number, int(signal.SIGKILL)) for number, _ in record.guests.values()]
+        if record.pid:  # It was killed, and is stuck in the kernel.
+            record.result["was_stopped"] = True
         record.pid, record.guests, record.is_over = 0, {}, True
         record.result = {"status": int(signal.SIGKILL), "at": time.time(), **record.result}
         if record.enclosure:
