@@ -3,9 +3,11 @@
 from contextlib import closing
 
 import pytest
-from harness.virtual import VirtualPool
+from harness.virtual import ACCESS_POINT, JOB, VirtualPool
 
+from kuntur.classad import ClassAd
 from kuntur.store.copy import copy_store
+from kuntur.store.imports import Importer
 from kuntur.store.postgresql import Postgresql
 from kuntur.store.schema import STEPS
 from kuntur.store.sqlite import Sqlite
@@ -68,6 +70,15 @@ def test_pruning_their_history_does_not_bring_them_back():
     assert_only_19_are_loaded(virtual)
 
 
+def test_an_imported_job_does_not_inherit_the_attempt_of_a_pruned_one():
+    virtual, _ = with_three_gone()
+    virtual.writer.prune(virtual.now + 1, 0)
+    ad = ClassAd.from_wire(JOB | {"ClusterId": 1, "ProcId": 0, "JobStatus": 1, "Owner": "bob"})
+    Importer(virtual.database, ACCESS_POINT, "example.org").add_waiting([ad])
+    virtual.restart()
+    assert virtual.job(1).attempts == ()
+
+
 def test_a_backup_has_none_and_counts_none():
     virtual, _ = with_three_gone()
     counts = copy_store(virtual.database, backup := Sqlite(":memory:"))
@@ -101,6 +112,16 @@ def test_a_server_has_none_as_its_standby_manager_may_be_older(postgresql):
     with closing(Postgresql(postgresql.new_url())) as database:
         with_three_gone(database)
         assert rows(database) == [19, 19, 19]
+
+
+def test_a_sites_own_view_on_the_view_of_jobs_outlives_the_upgrade(postgresql, monkeypatch):
+    with closing(Postgresql(postgresql.new_url())) as database:
+        with monkeypatch.context() as earlier:
+            earlier.setattr("kuntur.store.database.STEPS", STEPS[:3])
+            with_three_gone(database)
+        database.execute("CREATE VIEW busy AS SELECT count(*) FROM jobs")
+        database.migrate()
+        assert (database.version(), list(database.rows("SELECT * FROM busy"))) == (len(STEPS), [(19,)])
 
 
 @pytest.mark.parametrize("version", range(1, len(STEPS)))

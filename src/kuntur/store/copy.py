@@ -7,7 +7,7 @@ from kuntur.store.database import Database, StoreError
 from kuntur.store.leadership import depose
 from kuntur.store.schema import KEYS, STEPS
 from kuntur.store.views import HAS_DEPARTED
-from kuntur.store.writer import IS_OF_A_QUEUED_JOB, insert, raise_counters
+from kuntur.store.writer import delete_void_attempts, insert, raise_counters
 
 _ROWS_A_PAGE = 2000
 
@@ -27,7 +27,7 @@ def copy_store(source: Database, destination: Database) -> dict[str, int]:
                 insert(destination, table, rows)
                 counts[table] += len(rows)
         counts["queued"] -= destination.execute(f"DELETE FROM queued AS j WHERE {HAS_DEPARTED}")
-        counts["attempts"] -= destination.execute(f"DELETE FROM attempts WHERE NOT {IS_OF_A_QUEUED_JOB}")
+        counts["attempts"] -= delete_void_attempts(destination)
         # Ids that the destination gave out after the backup was made must not be given again.
         raise_counters(destination, used)
     return counts

@@ -80,8 +80,11 @@ class Database(ABC):
             version = self.version()
             for number, statements in enumerate(STEPS[version:], version + 1):
                 for statement in statements:
-                    self.execute(self.in_dialect(statement))
+                    self._define(statement)
                 self.execute("INSERT INTO format VALUES (?)", [number])
+
+    def _define(self, statement: str) -> None:
+        self.execute(self.in_dialect(statement))
 
     @contextmanager
     def _between(self, begin: str) -> Iterator[None]:

@@ -13,7 +13,7 @@ from kuntur.queue.job import decode_ad, encode_ad, priority_of
 from kuntur.queue.state import SERIALS_A_SECOND
 from kuntur.store.database import Database
 from kuntur.store.leadership import depose
-from kuntur.store.writer import insert, raise_counters
+from kuntur.store.writer import delete_void_attempts, insert, raise_counters
 from kuntur.submit.runnable import obstacle_in
 
 _SHARED = frozenset({"clusterid", "owner", "user", "qdate", "jobuniverse", "cmd", "iwd", "env", "environment"})
@@ -60,6 +60,7 @@ class Importer:
     def add_waiting(self, ads: Iterable[ClassAd]) -> None:
         with self._database.transaction():
             depose(self._database)
+            delete_void_attempts(self._database)  # A new job may have the id of one whose history has been pruned.
             for ad, key, _, own in self._new(self._waiting(ads)):
                 insert(self._database, "queued", [(*key, ad.integer("JobStatus"), priority_of(ad, 0), 0, own)])
                 self.tally["queued"] += 1

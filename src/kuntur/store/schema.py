@@ -56,7 +56,7 @@ STEPS = (
     # A queued job whose status is 0 has yet to materialise.
     ("DROP VIEW jobs", f"{JOBS_VIEW} AND j.status > 0"),
     # A job that has departed may leave its rows in `queued` and `attempts` for a while.
-    ("DROP VIEW jobs", f"{JOBS_VIEW} AND j.status > 0 AND NOT {HAS_DEPARTED}"),
+    (f"{JOBS_VIEW.replace('CREATE', 'CREATE OR REPLACE')} AND j.status > 0 AND NOT {HAS_DEPARTED}",),
 )
 
 KEYS = {

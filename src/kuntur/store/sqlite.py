@@ -1,6 +1,7 @@
 """SQLite, in WAL mode with full sync: the store of a pool with one manager."""
 
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -69,6 +70,12 @@ class Sqlite(Database):
     def in_dialect(self, definition: str) -> str:
         # Only a key declared INTEGER is SQLite's row id, which spares it a second index.
         return with_attributes(definition.replace("BIGINT", "INTEGER"), _attribute)
+
+    def _define(self, statement: str) -> None:
+        if view := re.match(r"CREATE OR REPLACE VIEW (\w+)", statement):
+            self.execute(f"DROP VIEW {view[1]}")
+            statement = statement.replace(" OR REPLACE", "", 1)
+        super()._define(statement)
 
     def _lock_schema(self) -> None:
         """A writing transaction has locked the whole file."""

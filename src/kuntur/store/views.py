@@ -18,7 +18,7 @@ _JOB_COLUMNS = """
 _WITH_CLUSTER = "JOIN clusters c ON c.pool_id = j.pool_id AND c.cluster_id = j.cluster_id"
 
 HAS_DEPARTED = "EXISTS (SELECT 1 FROM departed d WHERE d.cluster_id = j.cluster_id AND d.proc_id = j.proc_id)"
-"""Of the row `j`, which is then a leftover."""
+"""Of the row `j`, which is then a leftover. A step of the schema has this text, so it never changes."""
 
 JOBS_VIEW = f"""CREATE VIEW jobs AS SELECT {_JOB_COLUMNS}, j.priority, TEXT_OF(RemoteHost) AS slot,
         TEXT_OF(HoldReason) AS hold_reason, j.ad, c.ad AS cluster_ad

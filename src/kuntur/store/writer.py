@@ -1,7 +1,7 @@
 """Committing the core's changes, and loading them again."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import chain
 from typing import Any
@@ -34,8 +34,10 @@ _ADD_USAGE = f"ON CONFLICT ({KEYS['daily_usage']}) DO UPDATE SET " + ", ".join(
     f"{column} = daily_usage.{column} + excluded.{column}" for column in _USAGE_COLUMNS
 )
 _JOB_KEY = "pool_id, cluster_id, proc_id"
-_QUEUED = f"SELECT 1 FROM queued j WHERE j.pool_id = 0 AND NOT {HAS_DEPARTED}"
-IS_OF_A_QUEUED_JOB = f"EXISTS ({_QUEUED} AND j.cluster_id = attempts.cluster_id AND j.proc_id = attempts.proc_id)"
+_QUEUED = f"queued j WHERE j.pool_id = 0 AND NOT {HAS_DEPARTED}"
+_IS_OF_A_QUEUED_JOB = (
+    f"EXISTS (SELECT 1 FROM {_QUEUED} AND j.cluster_id = attempts.cluster_id AND j.proc_id = attempts.proc_id)"
+)
 
 
 class Writer:
@@ -58,7 +60,7 @@ class Writer:
             ClusterRow(id, owner, access_point, reserved_at, size, varying, ad.encode())
             for id, owner, access_point, reserved_at, size, varying, ad in rows(
                 "SELECT cluster_id, owner, access_point, reserved_at, size, differs_in, ad FROM clusters"
-                f" WHERE pool_id = 0 AND (size = 0 OR EXISTS ({_QUEUED} AND j.cluster_id = clusters.cluster_id))"
+                f" WHERE pool_id = 0 AND (size = 0 OR cluster_id IN (SELECT DISTINCT cluster_id FROM {_QUEUED}))"
                 " ORDER BY cluster_id"
             )
         ]
@@ -87,7 +89,7 @@ class Writer:
     def _load_attempts(self) -> list[Attempt]:
         attempts = []
         for id, body, counts in self._database.rows(
-            f"SELECT serial, body, {IS_OF_A_QUEUED_JOB} FROM attempts ORDER BY serial"
+            f"SELECT serial, body, {_IS_OF_A_QUEUED_JOB} FROM attempts ORDER BY serial"
         ):
             if counts:
                 attempts.append(_decode_attempt(body))
@@ -139,20 +141,17 @@ class Writer:
         may_stay = 0 if self._database.is_shared else changes.live_attempts // 2
         enough = 2 * max(len(departed), len(changes.dropped_attempts)) + _SWEPT_AT_LEAST
         self._delete("attempts WHERE serial", dropped + self._left_attempts.take(may_stay, enough))
-        self._delete_jobs(self._left_jobs.take(may_stay, enough))
+        procs = defaultdict(list)
+        for cluster, proc in self._left_jobs.take(may_stay, enough):
+            procs[cluster].append(proc)
+        for cluster, gone in procs.items():
+            self._delete("queued WHERE pool_id = 0 AND cluster_id = ? AND proc_id", gone, cluster)
 
     def _leave_job(self, cluster: int, proc: int) -> None:
         self._left_jobs.add((cluster, proc), (cluster // 64, proc // 256))
 
     def _leave_attempt(self, id: int) -> None:
         self._left_attempts.add(id, id // 1024)
-
-    def _delete_jobs(self, jobs: Iterable[tuple[int, int]]) -> None:
-        procs = defaultdict(list)
-        for cluster, proc in jobs:
-            procs[cluster].append(proc)
-        for cluster, gone in procs.items():
-            self._delete("queued WHERE pool_id = 0 AND cluster_id = ? AND proc_id", gone, cluster)
 
     def _write_records(self, records: dict[tuple[str, str], bytes | None]) -> None:
         self._put("records", "body", [(*key, body.decode()) for key, body in records.items() if body])
@@ -184,9 +183,9 @@ class Writer:
         """Delete some of the history that is too old, and abandoned submissions. Returns whether more is left."""
         database = self._database
         oldest = database.rows(
-            "SELECT serial, cluster_id, proc_id, left_at FROM departed ORDER BY serial LIMIT ?", [_PRUNED_AT_ONCE]
+            "SELECT serial, cluster_id, left_at FROM departed ORDER BY serial LIMIT ?", [_PRUNED_AT_ONCE]
         )
-        old = {serial: (cluster, proc) for serial, cluster, proc, left_at in oldest if left_at < history_before}
+        old = {serial: cluster for serial, cluster, left_at in oldest if left_at < history_before}
         stale = database.rows(
             "SELECT cluster_id FROM clusters WHERE size = 0 AND reserved_at < ?", [int(reservations_before)]
         )
@@ -197,14 +196,19 @@ class Writer:
             with database.transaction():
                 self._fence(database)
                 self._delete("ended_runs WHERE serial", old_runs)
+                # First, as a leftover would count again once its history has gone.
+                database.execute(
+                    f"DELETE FROM queued WHERE ({_JOB_KEY}) IN"
+                    f" (SELECT {_JOB_KEY} FROM departed WHERE serial BETWEEN ? AND ?)",
+                    [min(old, default=0), max(old, default=0)],
+                )
                 self._delete("departed WHERE serial", [*old])
-                self._delete_jobs(old.values())  # A leftover would count again.
                 self._delete("queued WHERE pool_id = 0 AND cluster_id", abandoned)
                 self._delete(
                     "clusters WHERE NOT EXISTS (SELECT 1 FROM departed WHERE cluster_id = clusters.cluster_id)"
                     " AND NOT EXISTS (SELECT 1 FROM queued WHERE pool_id = 0 AND cluster_id = clusters.cluster_id)"
                     " AND pool_id = 0 AND cluster_id",
-                    [*{cluster for cluster, _ in old.values()}, *abandoned],
+                    [*{*old.values()}, *abandoned],
                 )
         return max(len(old), len(old_runs)) > _PRUNED_AT_ONCE / 2
 
@@ -223,6 +227,10 @@ def _inserting(table: str, rows: int, columns: int, on_conflict: str) -> str:
 def _replacing(table: str, others: str) -> str:
     updates = ", ".join(f"{column} = excluded.{column}" for column in others.split(", "))
     return f"ON CONFLICT ({KEYS[table]}) DO UPDATE SET {updates}"
+
+
+def delete_void_attempts(database: Database) -> int:
+    return database.execute(f"DELETE FROM attempts WHERE NOT {_IS_OF_A_QUEUED_JOB}")
 
 
 def raise_counters(database: Database, counters: Sequence[tuple[str, int]]) -> None:
