@@ -1,10 +1,13 @@
-"""Huge pages and the garbage collector, each in a process of its own."""
+"""Huge pages and the garbage collector."""
 
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
+
+from kuntur.manager import garbage
 
 COLLAPSING = """
 import ctypes, json, mmap, re
@@ -29,14 +32,14 @@ import gc, sys
 from kuntur.manager import garbage
 
 garbage.set_thresholds()
-jobs, most_young, tender = [[] for _ in range(200_000)], 0, garbage.Garbage()
+jobs, most_young, tender = [[] for _ in range(200_000)], 0, garbage.Garbage(0)
 gc.collect()
 for number in range(len(jobs)):
     jobs[number] = []
     if number % 10_000 == 0:
         most_young = max(most_young, len(gc.get_objects(0)))
         if sys.argv[1] == "tended":
-            tender.jobs_changed(10_000)
+            tender.tend(10_000, 0)
 print(most_young)
 """
 
@@ -48,8 +51,18 @@ def output_of(program, *arguments):
 def test_memory_in_use_throughout_moves_into_huge_pages_and_no_other_does():
     is_possible, more_kb, more_huge_kb, is_intact = output_of(COLLAPSING)
     if not is_possible:
-        pytest.skip("this kernel has no MADV_COLLAPSE")
+        pytest.skip("huge pages are switched off, or this kernel has no MADV_COLLAPSE")
     assert is_intact and more_huge_kb >= 16_000 and more_kb < 2000
+
+
+def test_all_garbage_is_collected_hourly_in_a_small_manager_and_in_a_large_one_when_it_has_doubled(monkeypatch):
+    collections, tender, hours = [], garbage.Garbage(0), []
+    monkeypatch.setattr(garbage, "gc", SimpleNamespace(collect=lambda: collections.append(hours[-1])))
+    for hour, millions in [(0.5, 0.5), (1, 0.5), (1.5, 0.5), (2, 0.5), (3, 3), (4, 5.9), (5, 6), (6, 6), (7, 0.9)]:
+        hours.append(hour)
+        monkeypatch.setattr(garbage, "sys", SimpleNamespace(getallocatedblocks=lambda count=millions: count * 1e6))
+        tender.tend(0, hour * 3600)
+    assert collections == [1, 2, 3, 5, 7]
 
 
 def test_young_objects_do_not_pile_up_while_new_jobs_replace_old_ones():

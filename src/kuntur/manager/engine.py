@@ -15,7 +15,7 @@ from typing import Protocol
 
 from kuntur.config import Config
 from kuntur.daemon.mail import Alerts
-from kuntur.manager.garbage import Garbage
+from kuntur.manager.garbage import Garbage, collect_all
 from kuntur.manager.reading_line import ReadingLine
 from kuntur.pool.core import Pool
 from kuntur.pool.orders import Order
@@ -66,7 +66,7 @@ class Engine:
         self._watching: set[asyncio.Future[None]] = set()
         self._readers = self._readers_before = 0
         self._alerts = Alerts()
-        self._garbage = Garbage()
+        self._garbage = Garbage(ticks())
         self.lines: dict[str, ReadingLine] = defaultdict(ReadingLine)
         """By the role of their links."""
         self.mark = time.time_ns()
@@ -118,7 +118,7 @@ class Engine:
         loop = asyncio.get_running_loop()
         while True:
             self._woken.clear()
-            self._garbage.jobs_changed(await self._turn())
+            self._garbage.tend(await self._turn(), ticks())
             delay = self.pool.seconds_to_wake(time.time(), ticks())
             if delay == 0 or self._woken.is_set():
                 await asyncio.sleep(0)
@@ -168,12 +168,16 @@ class Engine:
             if not waiter.done():
                 waiter.set_exception(self.refusal())
         self._waiting = []
-        self._load()
+        self._load_again()
         while not await self._takes_writes():
             await asyncio.sleep(_PROBE_SECONDS)
         _log.info("The store can be written again.")
         self.fault = ""
+        self._load_again()
+
+    def _load_again(self) -> None:
         self._load()
+        collect_all()  # The former core is full of cycles.
 
     async def _takes_writes(self) -> bool:
         try:

@@ -8,9 +8,8 @@ import gc
 import sys
 
 _JOBS_A_COLLECTION = 1000
-_COLLECTIONS_A_FULL_ONE = 200
+_LOOK_SECONDS = 3600
 _FEW_BLOCKS = 1_000_000
-"""A full collection cannot be cut into slices, so a larger manager leaves it out."""
 _NEVER = 2**31 - 1
 
 
@@ -18,13 +17,26 @@ def set_thresholds() -> None:
     gc.set_threshold(20_000, 1, _NEVER)
 
 
-class Garbage:
-    def __init__(self) -> None:
-        self._jobs = self._collections = 0
+def collect_all() -> None:
+    """Twice, as objects that the collector does not track let go of theirs only in the first."""
+    gc.collect()
+    gc.collect()
 
-    def jobs_changed(self, count: int) -> None:
-        self._jobs += count
+
+class Garbage:
+    def __init__(self, ticks: float) -> None:
+        self._jobs = 0
+        self._next_look = ticks + _LOOK_SECONDS
+        self._blocks_kept = 0
+
+    def tend(self, jobs_changed: int, ticks: float) -> None:
+        self._jobs += jobs_changed
         if self._jobs >= _JOBS_A_COLLECTION:
-            self._jobs, self._collections = 0, self._collections + 1
-            is_full = self._collections % _COLLECTIONS_A_FULL_ONE == 0 and sys.getallocatedblocks() < _FEW_BLOCKS
-            gc.collect(2 if is_full else 1)
+            self._jobs = 0
+            gc.collect(1)
+        if ticks >= self._next_look:
+            self._next_look = ticks + _LOOK_SECONDS
+            # A full collection cannot be cut into slices, so a large manager has one only when it has doubled.
+            if not _FEW_BLOCKS <= sys.getallocatedblocks() < 2 * self._blocks_kept:
+                gc.collect()
+                self._blocks_kept = sys.getallocatedblocks()

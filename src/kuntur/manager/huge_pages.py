@@ -1,8 +1,8 @@
 """Moves a large manager's memory into huge pages.
 
 Each report touches objects all over a gigabyte or more, and finding their small pages takes a fifth of the time. Only
-stretches that are in use throughout are moved, so no memory is added. Asking for huge pages from the start would add
-much, as each TLS connection has a large buffer that it hardly touches.
+stretches that are nearly all in use are moved, so little memory is added. Asking for huge pages from the start would
+add much, as each TLS connection has a large buffer that it hardly touches.
 """
 
 import asyncio
@@ -14,6 +14,7 @@ from pathlib import Path
 
 _MADV_COLLAPSE = 25
 """From Linux 6.1."""
+_SWITCH = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 _HUGE_BYTES = 2**21
 _DENSE = 0.9
 _WORTHWHILE_BYTES = 2**28
@@ -28,24 +29,28 @@ _log = logging.getLogger(__name__)
 
 
 def can_collapse() -> bool:
-    return not _libc.madvise(0, 0, _MADV_COLLAPSE)
+    """The kernel would do it even where the site has switched huge pages off."""
+    return _SWITCH.exists() and "[never]" not in _SWITCH.read_text() and not _libc.madvise(0, 0, _MADV_COLLAPSE)
 
 
 async def keep_in_huge_pages() -> None:
     if not can_collapse():
-        _log.info("This kernel makes no huge pages on request, which slows a very large pool.")
+        _log.info("This machine makes no huge pages on request, which slows a very large pool.")
         return
     while True:
         due_at = float(_WORTHWHILE_BYTES)
         for _ in range(_LOOKS_A_REPAIR):
             await asyncio.sleep(_LOOK_SECONDS)
-            if (resident := _resident_bytes()) > due_at:
-                due_at = resident * _GROWTH
-                await asyncio.to_thread(collapse_dense_stretches)
+            try:
+                if (resident := _resident_bytes()) > due_at:
+                    await asyncio.to_thread(collapse_dense_stretches)
+                    due_at = resident * _GROWTH
+            except OSError as error:  # Links may have taken every descriptor.
+                _log.debug("Huge pages must wait: %s", error)
 
 
 def collapse_dense_stretches() -> None:
-    """The kernel refuses a stretch that is busy or gone, or when it has no huge page free. That one stays as it is."""
+    """The kernel refuses a stretch that is busy or gone, or for which it can free no huge page. That stays as it is."""
     residence = ctypes.create_string_buffer(_HUGE_BYTES // mmap.PAGESIZE)
     for start in _stretches():
         if not _libc.mincore(start, _HUGE_BYTES, residence) and residence.raw.count(1) >= _DENSE * len(residence):

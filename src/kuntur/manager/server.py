@@ -126,7 +126,8 @@ class _Port:
         finally:
             websocket.close()
         await asyncio.wait([websocket.lost])
-        return handshake
+        # Nobody is left to hear it. The handshake would keep its failure to write, and so itself, in a cycle.
+        return web.Response()
 
     async def call(self, request: web.Request) -> web.Response:
         party = await self._identify(request)
@@ -180,7 +181,7 @@ class _Port:
         return await otherwise(caller, request)
 
     async def _attend(self, link: Link, member: Membership) -> None:
-        member.on_refusal = lambda reason: link.send(Dismissed(reason))
+        unheard, member.on_refusal = member.on_refusal, lambda reason: link.send(Dismissed(reason))
         self._reviews[link] = asyncio.Event()
         if member.role == "access":
             link.send(ServerCertificate(self._certificate(ACCESS_NAME)))
@@ -188,6 +189,7 @@ class _Port:
         try:
             await (self._machines if member.role == "master" else self._manager).attend(link)
         finally:
+            member.on_refusal = unheard
             reviewing.cancel()
             del self._reviews[link]
             link.close()

@@ -7,6 +7,7 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -63,9 +64,6 @@ class Screen:
 
 
 class Link:
-    _on_messages: OnMessages
-    _on_ask: OnAsk | None
-
     def __init__(self, transport: Transport, peer: Peer, screen: Screen | None = None) -> None:
         self.peer = peer
         self.is_open = True
@@ -116,23 +114,23 @@ class Link:
 
     async def serve(self, on_messages: OnMessages, on_ask: OnAsk | None = None) -> None:
         """Deliver what arrives, until the link closes."""
-        self._on_messages, self._on_ask = on_messages, on_ask
         try:
             if self.is_open:
-                await self._transport.deliver(self._take)
+                # The link must not keep them, as they lead back to it, and a cycle could keep its buffers for long.
+                await self._transport.deliver(partial(self._take, on_messages, on_ask))
         finally:
             self.close()
 
-    def _take(self, batch: bytes) -> bool:
+    def _take(self, on_messages: OnMessages, on_ask: OnAsk | None, batch: bytes) -> bool:
         if not self.is_open:
             return False
         try:
-            messages = self._sort(_decode(batch))
+            messages = self._sort(_decode(batch), on_ask)
         except (msgspec.DecodeError, UnicodeDecodeError, Refusal) as error:
             _log.warning("Closing the link to %s %s: %s", self.peer.kind, self.peer.identity, error)
             return False
         if messages:
-            self._on_messages(messages)
+            on_messages(messages)
         return self.is_open
 
     def close(self) -> None:
@@ -215,7 +213,7 @@ class Link:
             size += len(entry[2][1]) + _ENTRY_OVERHEAD
         return _encode(entries)
 
-    def _sort(self, entries: list[_Entry]) -> list[Message]:
+    def _sort(self, entries: list[_Entry], on_ask: OnAsk | None) -> list[Message]:
         """Return a batch's plain messages. Its requests and replies take effect in the next turn, after those."""
         messages = []
         for number, caller, packed in entries:
@@ -224,7 +222,7 @@ class Link:
                 if message is not None and self._screen.message(message):
                     messages.append(message)
             elif number > 0:
-                self._begin_answer(number, caller, packed)
+                self._begin_answer(number, caller, packed, on_ask)
             elif (reply := self._awaited.get(-number)) and not reply.done():
                 reply.set_result(packed)
         return messages
@@ -238,16 +236,16 @@ class Link:
             _log.warning("Skipped a message from %s %s. %s", self.peer.kind, self.peer.identity, refusal)
             return None
 
-    def _begin_answer(self, number: int, caller: Caller | None, packed: Packed) -> None:
+    def _begin_answer(self, number: int, caller: Caller | None, packed: Packed, on_ask: OnAsk | None) -> None:
         if len(self._answering) >= MAX_OPEN_REQUESTS:
             busy = Refused(f"{MAX_OPEN_REQUESTS} requests are open on one link, which is the limit.", "unavailable")
             self._queue(-number, None, pack(busy))
             return
 
         async def decide(request: Request[Any]) -> Message:
-            if self._on_ask is None:
+            if on_ask is None:
                 raise Refusal(f"This daemon does not answer {type(request).__name__}.", "unsupported")
-            return await self._screen.answer(caller, request, self._on_ask)
+            return await self._screen.answer(caller, request, on_ask)
 
         async def answer() -> None:
             self._queue(-number, None, await respond(packed, decide))

@@ -259,7 +259,9 @@ class Admission:
         self.staged[cluster] = Staged(self.reserved[cluster], ad, rules, submit_host, submitter, now)
 
     def discard(self, cluster: int) -> None:
-        if self.staged.pop(cluster, None) or cluster in self._may_have_rows:
+        if staged := self.staged.pop(cluster, None):
+            staged.cluster.jobs.clear()  # They refer back to it, and a large manager seldom looks for cycles.
+        if staged or cluster in self._may_have_rows:
             self._may_have_rows.discard(cluster)
             changes = self._queue.changes
             changes.jobs = [row for row in changes.jobs if row[0] != cluster]
