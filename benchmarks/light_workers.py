@@ -2,10 +2,10 @@
 
 Usage: python benchmarks/light_workers.py [WORKERS [SECONDS]]
 
-It fills every core, and for SECONDS ends jobs at random as fast as the manager replaces them. It does so three times,
-and in between under 20 clients that loop on condor_q's requests, and under 20 that list every job. Then it ends a tenth
-of the jobs at once, and at last kills the manager. The manager has one core, and all the rest share the others. The
-workers all dial from one address, as from behind a NAT.
+It fills every core, and ends jobs at random as fast as the manager replaces them. Once half have been replaced, it
+measures that for SECONDS, three times, and in between under 20 clients that loop on condor_q's requests, and under 20
+that list every job. Then it ends a tenth of the jobs at once, and at last kills the manager. The manager has one core,
+and all the rest share the others. The workers all dial from one address, as from behind a NAT.
 """
 
 import asyncio
@@ -17,7 +17,6 @@ import os
 import random
 import resource
 import signal
-import statistics
 import subprocess
 import sys
 import sysconfig
@@ -31,7 +30,6 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
 
 from harness.pool import USER_A, Pool, until
-from measure import timed
 
 from kuntur.classad import parse_ads
 from kuntur.config import load_config
@@ -179,17 +177,21 @@ async def reach(condition, what):
 
 
 async def churn(fleet, manager, total, seconds):
-    began, starts, cpu = time.monotonic(), fleet.starts, manager.cpu_seconds()
-    while time.monotonic() < began + seconds:
+    began, starts, cpu, stolen = time.monotonic(), fleet.starts, manager.cpu_seconds(), stolen_seconds()
+    while (elapsed := time.monotonic() - began) < seconds:
         fleet.end_down_to(max(total - OPEN_ENDS, total // 2))
         await asyncio.sleep(0.01)
-    starts, cpu = fleet.starts - starts, manager.cpu_seconds() - cpu
-    return {"starts_per_s": starts / (time.monotonic() - began), "manager_us_each": cpu / starts * 1e6}
+    starts, cpu, stolen = fleet.starts - starts, manager.cpu_seconds() - cpu, stolen_seconds() - stolen
+    return {
+        "starts_per_s": starts / elapsed,
+        "manager_us_each": cpu / starts * 1e6,
+        "stolen_percent": 100 * stolen / elapsed,
+    }
 
 
-def bare_python_seconds():
-    """Not as another user, for which this large process would have to be copied."""
-    return statistics.median(timed(lambda: subprocess.run(["/usr/bin/python3", "-c", ""])) for _ in range(21))
+def stolen_seconds():
+    """For how long a virtual machine's host has given the manager's core to others."""
+    return psutil.cpu_times(percpu=True)[MANAGER_CORE].steal
 
 
 def share_one_process():
@@ -216,13 +218,15 @@ async def measure(pool, slot_ad, count=5000, seconds=20):
     async def refill():
         return await reach(lambda: len(fleet.running) >= total, "every core to fill again")
 
-    async def alone():
+    async def top_up():
         nonlocal submitted
-        figures = await churn(fleet, manager, total, seconds)
         await refill()
-        say("alone", **figures, bare_python_ms=await asyncio.to_thread(bare_python_seconds) * 1000)
         await asyncio.to_thread(pool.submit, f"{JOB}queue {fleet.starts + waiting - submitted}")
         submitted = fleet.starts + waiting
+
+    async def alone():
+        say("alone", **(figures := await churn(fleet, manager, total, seconds)))
+        await top_up()
         return figures["starts_per_s"]
 
     async def clients(kind):
@@ -235,6 +239,11 @@ async def measure(pool, slot_ad, count=5000, seconds=20):
         return {"ended": total - len(fleet.running), "seconds": await refill()}
 
     await asyncio.sleep(3)
+    # Until then the store puts off deleting the rows of ended jobs, which would flatter it.
+    while fleet.starts < 1.5 * total:
+        say("warming up", **await churn(fleet, manager, total, seconds))
+        if submitted - fleet.starts < waiting / 2 or fleet.starts >= 1.5 * total:
+            await top_up()
     before = await alone()
     for kind in ("condor_q", "listing"):
         loaded, replies = await asyncio.gather(churn(fleet, manager, total, seconds), clients(kind))
