@@ -19,6 +19,7 @@ def count_cycles(*_):
 
 if "kuntur.manager" in sys.orig_argv:
     gc.disable()
+    gc.enable = gc.disable
     signal.signal(signal.SIGUSR2, count_cycles)
 """
 

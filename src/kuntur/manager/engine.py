@@ -15,7 +15,7 @@ from typing import Protocol
 
 from kuntur.config import Config
 from kuntur.daemon.mail import Alerts
-from kuntur.manager.garbage import Garbage, collect_all
+from kuntur.manager import garbage
 from kuntur.manager.reading_line import ReadingLine
 from kuntur.pool.core import Pool
 from kuntur.pool.orders import Order
@@ -66,7 +66,7 @@ class Engine:
         self._watching: set[asyncio.Future[None]] = set()
         self._readers = self._readers_before = 0
         self._alerts = Alerts()
-        self._garbage = Garbage(ticks())
+        self._garbage = garbage.Garbage(ticks())
         self.lines: dict[str, ReadingLine] = defaultdict(ReadingLine)
         """By the role of their links."""
         self.mark = time.time_ns()
@@ -76,8 +76,9 @@ class Engine:
         self._load()
 
     def _load(self) -> None:
-        snapshot = self._store.load()
-        self.pool = Pool(self._config(), snapshot, time.time(), ticks(), _tickets().__next__)
+        with garbage.making_lasting_objects():
+            snapshot = self._store.load()
+            self.pool = Pool(self._config(), snapshot, time.time(), ticks(), _tickets().__next__)
         self._outlet.start_over(list(snapshot.parcels))
 
     @property
@@ -177,7 +178,7 @@ class Engine:
 
     def _load_again(self) -> None:
         self._load()
-        collect_all()  # The former core is full of cycles.
+        garbage.collect_all()  # The former core is full of cycles.
 
     async def _takes_writes(self) -> bool:
         try:

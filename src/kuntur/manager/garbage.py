@@ -6,6 +6,8 @@ so the young objects grow to millions, and the collection that comes at last sto
 
 import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _JOBS_A_COLLECTION = 1000
 _LOOK_SECONDS = 3600
@@ -15,6 +17,18 @@ _NEVER = 2**31 - 1
 
 def set_thresholds() -> None:
     gc.set_threshold(20_000, 1, _NEVER)
+
+
+@contextmanager
+def making_lasting_objects() -> Iterator[None]:
+    """They go straight into the oldest generation, unexamined."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.unfreeze()
+        gc.enable()
 
 
 def collect_all() -> None:

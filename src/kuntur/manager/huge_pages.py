@@ -18,9 +18,8 @@ _SWITCH = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 _HUGE_BYTES = 2**21
 _DENSE = 0.9
 _WORTHWHILE_BYTES = 2**28
-_GROWTH = 1.05
-_LOOK_SECONDS, _LOOKS_A_REPAIR = 5, 120
-"""Freeing part of a huge page splits it, so the work is also done again now and then."""
+_REST_SECONDS = 60
+"""The first move takes seconds, which a manager that has just started needs for its returning workers."""
 
 _libc = ctypes.CDLL(None)
 _libc.madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
@@ -38,15 +37,12 @@ async def keep_in_huge_pages() -> None:
         _log.info("This machine makes no huge pages on request, which slows a very large pool.")
         return
     while True:
-        due_at = float(_WORTHWHILE_BYTES)
-        for _ in range(_LOOKS_A_REPAIR):
-            await asyncio.sleep(_LOOK_SECONDS)
-            try:
-                if (resident := _resident_bytes()) > due_at:
-                    await asyncio.to_thread(collapse_dense_stretches)
-                    due_at = resident * _GROWTH
-            except OSError as error:  # Links may have taken every descriptor.
-                _log.debug("Huge pages must wait: %s", error)
+        await asyncio.sleep(_REST_SECONDS)
+        try:
+            if _resident_bytes() > _WORTHWHILE_BYTES:
+                await asyncio.to_thread(collapse_dense_stretches)
+        except OSError as error:  # Links may have taken every descriptor.
+            _log.debug("Huge pages must wait: %s", error)
 
 
 def collapse_dense_stretches() -> None:
