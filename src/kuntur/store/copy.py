@@ -5,9 +5,9 @@ from typing import Any
 
 from kuntur.store.database import Database, StoreError
 from kuntur.store.leadership import depose
+from kuntur.store.leftovers import delete_void_attempts, delete_void_jobs
 from kuntur.store.schema import KEYS, STEPS
-from kuntur.store.views import HAS_DEPARTED
-from kuntur.store.writer import delete_void_attempts, insert, raise_counters
+from kuntur.store.writer import insert, raise_counters
 
 _ROWS_A_PAGE = 2000
 
@@ -26,7 +26,7 @@ def copy_store(source: Database, destination: Database) -> dict[str, int]:
             for rows in _pages(source, table, key):
                 insert(destination, table, rows)
                 counts[table] += len(rows)
-        counts["queued"] -= destination.execute(f"DELETE FROM queued AS j WHERE {HAS_DEPARTED}")
+        counts["queued"] -= delete_void_jobs(destination)
         counts["attempts"] -= delete_void_attempts(destination)
         # Ids that the destination gave out after the backup was made must not be given again.
         raise_counters(destination, used)

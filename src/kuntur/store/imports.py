@@ -13,7 +13,8 @@ from kuntur.queue.job import decode_ad, encode_ad, priority_of
 from kuntur.queue.state import SERIALS_A_SECOND
 from kuntur.store.database import Database
 from kuntur.store.leadership import depose
-from kuntur.store.writer import delete_void_attempts, insert, raise_counters
+from kuntur.store.leftovers import delete_void_attempts
+from kuntur.store.writer import insert, raise_counters
 from kuntur.submit.runnable import obstacle_in
 
 _SHARED = frozenset({"clusterid", "owner", "user", "qdate", "jobuniverse", "cmd", "iwd", "env", "environment"})

@@ -13,7 +13,7 @@ from kuntur.queue.factory import UNMADE
 from kuntur.queue.job import Attempt
 from kuntur.queue.outbox import AnyParcel
 from kuntur.store.database import Database
-from kuntur.store.leftovers import Leftovers
+from kuntur.store.leftovers import IS_OF_A_LIVE_JOB, LIVE_JOBS, Leftovers
 from kuntur.store.schema import KEYS
 from kuntur.store.views import HAS_DEPARTED
 
@@ -21,7 +21,6 @@ from kuntur.store.views import HAS_DEPARTED
 _ROWS_A_STATEMENT = 128
 _FEW_ROWS = 16
 _PRUNED_AT_ONCE = 2000
-_SWEPT_AT_LEAST = 1000
 _SERIALS_AHEAD = 10_000
 """Serials may have gaps, so most commits need not touch their counter."""
 
@@ -34,10 +33,6 @@ _ADD_USAGE = f"ON CONFLICT ({KEYS['daily_usage']}) DO UPDATE SET " + ", ".join(
     f"{column} = daily_usage.{column} + excluded.{column}" for column in _USAGE_COLUMNS
 )
 _JOB_KEY = "pool_id, cluster_id, proc_id"
-_QUEUED = f"queued j WHERE j.pool_id = 0 AND NOT {HAS_DEPARTED}"
-_IS_OF_A_QUEUED_JOB = (
-    f"EXISTS (SELECT 1 FROM {_QUEUED} AND j.cluster_id = attempts.cluster_id AND j.proc_id = attempts.proc_id)"
-)
 
 
 class Writer:
@@ -46,8 +41,7 @@ class Writer:
         self._database = database
         self._fence = fence
         self._counted = 0, 0
-        self._left_jobs: Leftovers[tuple[int, int]] = Leftovers()
-        self._left_attempts: Leftovers[int] = Leftovers()
+        self._leftovers = Leftovers()
 
     def load(self) -> Snapshot:
         """Consume each part of the snapshot before the next commit."""
@@ -60,12 +54,12 @@ class Writer:
             ClusterRow(id, owner, access_point, reserved_at, size, varying, ad.encode())
             for id, owner, access_point, reserved_at, size, varying, ad in rows(
                 "SELECT cluster_id, owner, access_point, reserved_at, size, differs_in, ad FROM clusters"
-                f" WHERE pool_id = 0 AND (size = 0 OR cluster_id IN (SELECT DISTINCT cluster_id FROM {_QUEUED}))"
+                f" WHERE pool_id = 0 AND (size = 0 OR cluster_id IN (SELECT DISTINCT cluster_id FROM {LIVE_JOBS}))"
                 " ORDER BY cluster_id"
             )
         ]
         unfinished = {cluster.id for cluster in clusters if not cluster.size}
-        self._left_jobs, self._left_attempts = Leftovers(), Leftovers()
+        self._leftovers = Leftovers()
         return Snapshot(
             counters.get("next_cluster", 1),
             counters.get("next_serial", 1),
@@ -82,19 +76,19 @@ class Writer:
             " WHERE pool_id = 0 ORDER BY cluster_id, proc_id"
         ):
             if has_departed:
-                self._leave_job(cluster, proc)
+                self._leftovers.add_job(cluster, proc)
             elif cluster not in unfinished:
                 yield cluster, proc, status, priority, bool(is_pristine), ad.encode()
 
     def _load_attempts(self) -> list[Attempt]:
         attempts = []
         for id, body, counts in self._database.rows(
-            f"SELECT serial, body, {_IS_OF_A_QUEUED_JOB} FROM attempts ORDER BY serial"
+            f"SELECT serial, body, {IS_OF_A_LIVE_JOB} FROM attempts ORDER BY serial"
         ):
             if counts:
                 attempts.append(_decode_attempt(body))
             else:
-                self._leave_attempt(id)
+                self._leftovers.add_attempt(id)
         return attempts
 
     def commit(self, changes: Changes) -> None:
@@ -128,30 +122,12 @@ class Writer:
         self._put("departed", f"{_JOB_KEY}, owner, access_point, status, left_at, ad", history)
 
     def _clear_away(self, changes: Changes) -> None:
-        departed = dict.fromkeys(row[1:3] for row in changes.history)
-        for cluster, proc in departed:
-            self._leave_job(cluster, proc)
-        dropped = []
-        for id, cluster, proc in changes.dropped_attempts:
-            if (cluster, proc) in departed:
-                self._leave_attempt(id)
-            else:
-                dropped.append(id)
         # A server defers its own cleaning, and may have a standby manager of a version that knows no leftovers.
         may_stay = 0 if self._database.is_shared else changes.live_attempts // 2
-        enough = 2 * max(len(departed), len(changes.dropped_attempts)) + _SWEPT_AT_LEAST
-        self._delete("attempts WHERE serial", dropped + self._left_attempts.take(may_stay, enough))
-        procs = defaultdict(list)
-        for cluster, proc in self._left_jobs.take(may_stay, enough):
-            procs[cluster].append(proc)
+        attempts, procs = self._leftovers.exchange(changes, may_stay)
+        self._delete("attempts WHERE serial", attempts)
         for cluster, gone in procs.items():
             self._delete("queued WHERE pool_id = 0 AND cluster_id = ? AND proc_id", gone, cluster)
-
-    def _leave_job(self, cluster: int, proc: int) -> None:
-        self._left_jobs.add((cluster, proc), (cluster // 64, proc // 256))
-
-    def _leave_attempt(self, id: int) -> None:
-        self._left_attempts.add(id, id // 1024)
 
     def _write_records(self, records: dict[tuple[str, str], bytes | None]) -> None:
         self._put("records", "body", [(*key, body.decode()) for key, body in records.items() if body])
@@ -227,10 +203,6 @@ def _inserting(table: str, rows: int, columns: int, on_conflict: str) -> str:
 def _replacing(table: str, others: str) -> str:
     updates = ", ".join(f"{column} = excluded.{column}" for column in others.split(", "))
     return f"ON CONFLICT ({KEYS[table]}) DO UPDATE SET {updates}"
-
-
-def delete_void_attempts(database: Database) -> int:
-    return database.execute(f"DELETE FROM attempts WHERE NOT {_IS_OF_A_QUEUED_JOB}")
 
 
 def raise_counters(database: Database, counters: Sequence[tuple[str, int]]) -> None:
