@@ -32,7 +32,7 @@ class Sqlite(Database):
         self.name = path
         try:
             self._connection = sqlite3.connect(
-                path, 60, isolation_level=None, check_same_thread=False, cached_statements=1024
+                path, timeout=60, isolation_level=None, check_same_thread=False, cached_statements=1024
             )
         except sqlite3.DatabaseError as error:
             raise self._explained(error) from error
