@@ -15,6 +15,15 @@ os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PA
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def _kill_one_process(pid, number, kill=os.kill):
+    """A process that failed to start has pid 0, and a signal to that would end whatever runs the tests."""
+    assert pid > 0, f"{pid} names no single process"
+    kill(pid, number)
+
+
+os.kill = _kill_one_process
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:

@@ -26,6 +26,11 @@ def test_the_keeper_imports_only_the_standard_library():
     assert all(name == "kuntur" or name.startswith("kuntur.keeper") for name in foreign)
 
 
+def test_a_member_that_a_cgroup_lists_as_0_is_not_taken_for_the_keeper_itself():
+    program = "from kuntur.keeper.kernel import send_signal; send_signal([0], 9)"
+    assert subprocess.run([sys.executable, "-c", program], start_new_session=True).returncode == 0
+
+
 def test_a_job_that_waits_on_a_fifo_holds_up_nothing_and_can_be_signalled(keeper):
     os.mkfifo(keeper.root / "fifo")
     keeper.start(1, "true", stdin="fifo")

@@ -3,7 +3,6 @@
 Kuntur queues every job at once, so they are all made here, by the submit language.
 """
 
-import os
 import re
 import time
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from kuntur.submit.commands import COMMANDS
 from kuntur.submit.context import ClusterPlan, Context
 from kuntur.submit.description import Description
 from kuntur.submit.statement import QueueStatement, queue_arguments
+from kuntur.system_calls import memory_file
 
 ITEMS_NAME = "items"
 """What the client is told that its items are saved as. It ends its queue statement with that name."""
@@ -36,7 +36,7 @@ def materialise(config: Config, cluster: int, shared: WireAd, digest: str, items
     statement = (queue_arguments(last) or "").removesuffix(ITEMS_NAME if items else "")
     ad = ClassAd.from_wire(shared)
     status: WireAd = {"JobStatus": HELD} if ad.integer("HoldReasonCode") == SUBMITTED_ON_HOLD else {}
-    with open(os.memfd_create(ITEMS_NAME), "wb") as file:
+    with open(memory_file(ITEMS_NAME), "wb") as file:
         file.write(items)
         file.flush()
         source = f"/proc/self/fd/{file.fileno()}" if items else ""

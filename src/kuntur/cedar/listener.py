@@ -21,6 +21,7 @@ from kuntur.master.home import manager_account
 from kuntur.protocol.addresses import LOOPBACK
 from kuntur.protocol.frames import socket_path
 from kuntur.protocol.gateway import GATEWAY_SOCKET
+from kuntur.system_calls import close_all_but, process_descriptor
 
 _log = logging.getLogger(__name__)
 
@@ -111,7 +112,7 @@ class _Gateway:
         if not pid:
             _live(connection, Visit(connection, self._daemon.config, self._port, partial(self._seats.claim, seat)))
         self._children[pid] = seat
-        ended = os.pidfd_open(pid)
+        ended = process_descriptor(pid)
         asyncio.get_running_loop().add_reader(ended, self._reap, pid, ended)
 
     def _seat(self) -> int | None:
@@ -139,8 +140,7 @@ def _live(connection: socket.socket, visit: Visit) -> NoReturn:
         signal.set_wakeup_fd(-1)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
             signal.signal(number, signal.SIG_DFL)
-        os.closerange(3, connection.fileno())
-        os.closerange(connection.fileno() + 1, 2**31 - 1)
+        close_all_but(0, 1, 2, connection.fileno())
         # A submit digest can start a program, which must not get hold of the log.
         os.set_inheritable(1, False)
         os.set_inheritable(2, False)

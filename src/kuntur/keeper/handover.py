@@ -6,6 +6,7 @@ A change that the last version's records do not fit needs a new `_HANDOVER_FORMA
 import marshal
 import os
 
+from kuntur.keeper import kernel
 from kuntur.keeper.attempts import Record
 from kuntur.keeper.cgroups import CgroupV1, CgroupV2
 from kuntur.keeper.enclosure import Enclosure
@@ -20,7 +21,7 @@ def replace_process(argv: list[str], records: list[Record], descriptors: list[in
         (vars(record) | {"enclosure": vars(record.enclosure or Enclosure())}, type(record.enclosure).__name__)
         for record in records
     ]
-    with open(os.memfd_create("handover"), "w+b") as state:
+    with open(kernel.memory_file("handover"), "w+b") as state:
         marshal.dump((descriptors, saved), state, 4)
         state.seek(0)
         passed = [state.fileno(), *descriptors, *(record.report for record in records if record.report >= 0)]

@@ -1,9 +1,10 @@
-"""The system calls that Python 3.11 does not wrap, and the small files of /proc and /sys."""
+"""The system calls that some Pythons do not wrap, and the small files of /proc and /sys."""
 
 import ctypes
 import errno
 import mmap
 import os
+import resource
 import time
 
 PR_SET_PDEATHSIG = 1
@@ -12,6 +13,7 @@ MS_BIND, MS_REC, MS_SLAVE = 0x1000, 0x4000, 0x80000
 """With the last, the machine's later mounts, such as an automounter's, still show, and a job's do not leak out."""
 _PR_SET_CHILD_SUBREAPER = 36
 _SIGSET_BYTES = 128
+_MFD_CLOEXEC = 1
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _prctl, _unshare, _mount = _libc.prctl, _libc.unshare, _libc.mount
@@ -31,6 +33,15 @@ def boot_time() -> float:
 
 def become_subreaper() -> None:
     _checked(_prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+
+
+def hard_limit(kind: int) -> int:
+    """Negative for none, which Python 3.15 gives as a huge number."""
+    return ctypes.c_long(resource.getrlimit(kind)[1]).value
+
+
+def memory_file(name: str) -> int:
+    return _checked(_libc.memfd_create(name.encode(), _MFD_CLOEXEC))
 
 
 def make_executable(address: int, length: int) -> None:
@@ -85,7 +96,8 @@ def read_table(path: str) -> dict[bytes, int]:
 
 
 def send_signal(pids: list[int], number: int) -> None:
-    for pid in pids:
+    """A cgroup lists a process of another namespace as 0, which `kill` would take for the keeper's own group."""
+    for pid in filter(None, pids):
         try:
             os.kill(pid, number)
         except (ProcessLookupError, PermissionError):

@@ -154,8 +154,8 @@ class Script:
         """Make the calls of a placed script through the C library. It returns only after a failure."""
         for index in range(0, len(self._calls), _WORDS):
             number, *arguments, gives, note = self._calls[index : index + _WORDS]
-            if _NAMES[number] == "close_range":  # Python makes up for a library or a kernel that lacks it.
-                os.closerange(arguments[0], arguments[1] + 1)
+            if _NAMES[number] == "close_range":
+                _close_range(arguments[0], arguments[1])
                 continue
             result = getattr(_libc, _NAMES[number])(*map(ctypes.c_long, arguments))
             if result < 0 or gives not in (0, result):
@@ -165,3 +165,10 @@ class Script:
                 if length:
                     os.write(self.report, _memory[message : message + length])
                     return
+
+
+def _close_range(first: int, last: int) -> None:
+    """Where the C library or the kernel lacks that call, `os.closerange` would try every number, for minutes."""
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        if first <= descriptor <= last:
+            _libc.close(descriptor)  # One was the listing's own, and is closed already.

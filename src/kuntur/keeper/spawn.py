@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 _LAST_DESCRIPTOR = 2**31 - 2
 _UNCHANGED = 2**32 - 1
 """As a user or a group."""
-_MOST_LOCKS = resource.getrlimit(RLIMIT_LOCKS)[1]
-_MOST_CORE = resource.getrlimit(resource.RLIMIT_CORE)[1]
+_MOST_LOCKS = kernel.hard_limit(RLIMIT_LOCKS)
+_MOST_CORE = kernel.hard_limit(resource.RLIMIT_CORE)
 _SET_MASK, _KILL = int(signal.SIG_SETMASK), int(signal.SIGKILL)
 _NO_SIGNALS = bytes(128)
 _FIRST_LINE_BYTES = 256
@@ -101,7 +101,7 @@ def _limit(script: Script, launch: "Launch") -> None:
         script.call("sched_setaffinity", 0, 8 * len(words), script.numbers("Q", words))
     if "core_bytes" in launch:
         wanted = launch["core_bytes"]
-        is_allowed = _MOST_CORE == resource.RLIM_INFINITY or 0 <= wanted <= _MOST_CORE
+        is_allowed = _MOST_CORE < 0 or 0 <= wanted <= _MOST_CORE
         limits = script.numbers("l", [wanted if is_allowed else _MOST_CORE, _MOST_CORE])
         script.call("setrlimit", resource.RLIMIT_CORE, limits)
 

@@ -1,12 +1,12 @@
 """TLS contexts. Every client checks the server's certificate and its name."""
 
 import base64
-import os
 import ssl
 
 from kuntur.config import Config
 from kuntur.errors import KunturError
 from kuntur.security.claims import MANAGER_NAME, Claims
+from kuntur.system_calls import memory_file
 
 
 def server_context() -> ssl.SSLContext:
@@ -25,7 +25,7 @@ def client_context() -> ssl.SSLContext:
 
 def present(context: ssl.SSLContext, pem: str) -> None:
     """Show this certificate from the next connection on. The ssl module reads only files, so it gets one in memory."""
-    with open(os.memfd_create("certificate"), "w") as file:
+    with open(memory_file("certificate"), "w") as file:
         file.write(pem)
         file.flush()
         context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 from kuntur.durable import write_all
+from kuntur.system_calls import copy_range
 from kuntur.transfer import wire
 from kuntur.transfer.cache import Entry, InputCache, nameless_file
 from kuntur.transfer.delivery import create
@@ -173,7 +174,7 @@ class _Fetch:
 
 def _copy_range(source: int, target: int, offset: int) -> int:
     try:
-        return os.copy_file_range(source, target, _COPY_BYTES, offset)
+        return copy_range(source, target, offset, _COPY_BYTES)
     except OSError as error:
         if error.errno not in (errno.EXDEV, errno.EOPNOTSUPP, errno.EINVAL):
             raise

@@ -9,6 +9,7 @@ import threading
 from contextlib import ExitStack
 
 from kuntur.cli.mpi.launchers import MPI_VARIABLE
+from kuntur.system_calls import process_descriptor
 
 MAP_VARIABLE = "KUNTUR_MPI_RANKS"
 """For a daemon: the folder that has a link to each of its ranks' folders."""
@@ -58,7 +59,7 @@ class Ranks:
         os.write(status, b"%d\n" % result)
 
     def _run(self, stand_in: int) -> int:
-        watched = os.pidfd_open(stand_in)
+        watched = process_descriptor(stand_in)
         with ExitStack() as stack:
             stdin, stdout, stderr = (
                 stack.enter_context(open(f"/proc/{stand_in}/fd/{number}", mode, opener=_open_stream))
@@ -66,7 +67,7 @@ class Ranks:
             )
             environment = {**os.environ, **_mpi_variables(stand_in), **self._variables}
             child = subprocess.Popen(self._command, stdin=stdin, stdout=stdout, stderr=stderr, env=environment)
-            own = os.pidfd_open(child.pid)
+            own = process_descriptor(child.pid)
         self._children.append(child)
         poller = select.poll()
         poller.register(watched, select.POLLIN)

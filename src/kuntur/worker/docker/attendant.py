@@ -4,6 +4,7 @@ It is run as a script, with the pool's privileges, and imports only the standard
 container. The job's variables arrive under a prefix, so that they mean nothing to Python or to the engine.
 """
 
+import ctypes
 import json
 import os
 import re
@@ -17,6 +18,14 @@ PREFIX = "KUNTUR_INSIDE_"
 REPORT = "mishap.json"
 _NOT_PASSED_ON = {signal.SIGKILL, signal.SIGSTOP}
 _FITS_A_LINE = 60_000
+_MFD_CLOEXEC = 1
+
+
+def _memory_file() -> int:
+    """conda's Python has no `os.memfd_create`."""
+    if (descriptor := ctypes.CDLL(None, use_errno=True).memfd_create(b"variables", _MFD_CLOEXEC)) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return int(descriptor)
 
 
 class _NotStartedError(Exception):
@@ -39,7 +48,7 @@ class _Container:
 
     def create(self, flags: list[str], image_id: str, command: list[str]) -> None:
         """Anyone can read a command line, so variables go by a file if its format can hold them."""
-        with open(os.memfd_create("variables"), "w", encoding="utf-8") as file:
+        with open(_memory_file(), "w", encoding="utf-8") as file:
             for name, value in self._variables.items():
                 if re.fullmatch(r"\w+", name, re.ASCII) and value.isprintable() and len(value.encode()) < _FITS_A_LINE:
                     print(f"{name}={value}", file=file, flush=True)
