@@ -1,4 +1,4 @@
-"""Huge pages and the garbage collector."""
+"""Huge pages, the C heap and the garbage collector."""
 
 import json
 import subprocess
@@ -43,6 +43,24 @@ for number in range(len(jobs)):
 print(most_young)
 """
 
+SCATTERING = """
+import asyncio, sys
+from kuntur.daemon import heap
+
+heap._REST_SECONDS = 0
+ballast = b"x" * heap.LARGE_BYTES * (sys.argv[1] == "large")
+kept = [b"x" * 50_000 for _ in range(1000)][9::10]
+before = heap.resident_bytes()
+
+async def rest():
+    trimming = asyncio.create_task(heap.keep_trimmed())
+    for _ in range(5):
+        await asyncio.sleep(0)
+
+asyncio.run(rest())
+print((before - heap.resident_bytes()) >> 20)
+"""
+
 
 def output_of(program, *arguments):
     return json.loads(subprocess.check_output([sys.executable, "-c", program, *arguments]))
@@ -53,6 +71,10 @@ def test_memory_in_use_throughout_moves_into_huge_pages_and_no_other_does():
     if not is_possible:
         pytest.skip("huge pages are switched off, or this kernel has no MADV_COLLAPSE")
     assert is_intact and more_huge_kb >= 16_000 and more_kb < 2000
+
+
+def test_holes_in_the_heap_go_back_to_the_kernel_unless_the_daemon_is_large():
+    assert output_of(SCATTERING, "large") < 5 < 35 < output_of(SCATTERING, "small")
 
 
 def test_all_garbage_is_collected_hourly_in_a_small_manager_and_in_a_large_one_when_it_has_doubled(monkeypatch):

@@ -14,6 +14,7 @@ from collections.abc import Awaitable, Callable
 import uvloop
 
 from kuntur.daemon._daemon import Daemon
+from kuntur.daemon.heap import keep_trimmed
 from kuntur.daemon.logs import log_to
 from kuntur.errors import KunturError
 from kuntur.identity import die_with_parent
@@ -61,11 +62,12 @@ async def _run(subsystem: str, setup: Setup, channel: socket.socket, main: Calla
         loop.add_signal_handler(signal.SIGINT, daemon.stop, "fast")
         loop.add_signal_handler(signal.SIGQUIT, daemon.stop, "fast")
         loop.add_signal_handler(signal.SIGHUP, _log.info, "Send SIGHUP to the master, or run condor_reconfig.")
-        obeying = asyncio.create_task(_obey(daemon))
+        obeying, trimming = asyncio.create_task(_obey(daemon)), asyncio.create_task(keep_trimmed())
         try:
             await main(daemon)
         finally:
             obeying.cancel()
+            trimming.cancel()
     except Exception as error:
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]

@@ -12,12 +12,13 @@ import mmap
 from collections.abc import Iterator
 from pathlib import Path
 
+from kuntur.daemon.heap import LARGE_BYTES, resident_bytes
+
 _MADV_COLLAPSE = 25
 """From Linux 6.1."""
 _SWITCH = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 _HUGE_BYTES = 2**21
 _DENSE = 0.9
-_WORTHWHILE_BYTES = 2**28
 _REST_SECONDS = 60
 """The first move takes seconds, which a manager that has just started needs for its returning workers."""
 
@@ -39,7 +40,7 @@ async def keep_in_huge_pages() -> None:
     while True:
         await asyncio.sleep(_REST_SECONDS)
         try:
-            if _resident_bytes() > _WORTHWHILE_BYTES:
+            if resident_bytes() > LARGE_BYTES:
                 await asyncio.to_thread(collapse_dense_stretches)
         except OSError as error:  # Links may have taken every descriptor.
             _log.debug("Huge pages must wait: %s", error)
@@ -60,7 +61,3 @@ def _stretches() -> Iterator[int]:
         if permissions == b"rw-p" and name in ([], [b"[heap]"]):
             start, end = (int(address, 16) for address in span.split(b"-"))
             yield from range(start + -start % _HUGE_BYTES, end - _HUGE_BYTES + 1, _HUGE_BYTES)
-
-
-def _resident_bytes() -> int:
-    return int(Path("/proc/self/statm").read_bytes().split()[1]) * mmap.PAGESIZE
