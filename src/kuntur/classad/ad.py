@@ -21,6 +21,7 @@ _KEY_OF_USUAL_SPELLING: dict[str, str] = {}
 _USUAL_SPELLING: dict[str, str] = {}
 _MOST_USUAL_SPELLINGS = 20_000
 _LONGEST_USUAL_SPELLING = 100
+_TRAVEL_AS_THEY_ARE = frozenset({int, str, bool})
 
 
 class ClassAd:
@@ -81,7 +82,7 @@ class ClassAd:
 
     def pop(self, name: str) -> Value | Expr | None:
         """Remove the ad's own attribute. The parent's, if there is one, shows through."""
-        key = name.lower()
+        key = _KEY_OF_USUAL_SPELLING.get(name) or name.lower()
         if self._spellings:
             self._spellings.pop(key, None)
         return self.own.pop(key, None)
@@ -148,6 +149,8 @@ class ClassAd:
 
     def number(self, name: str, default: float = 0.0, target: ClassAd | None = None, now: float | None = None) -> float:
         value = self.get(name)
+        if type(value) is float or type(value) is int:
+            return float(value)
         if value is None:
             return default
         if type(value) is Expr:
@@ -195,12 +198,13 @@ class ClassAd:
         names = _USUAL_SPELLING
         if self._spellings:
             names = {key: self._spellings.get(key) or names[key] for key in self.own}
-        return {
-            names[key]: value
-            if (kind := type(value)) is int or kind is str or (kind is float and value - value == 0) or kind is bool
-            else wire_form(value)
-            for key, value in items
-        }
+        wire: WireAd = {}
+        for key, value in items:
+            if type(value) in _TRAVEL_AS_THEY_ARE or (type(value) is float and value - value == 0.0):
+                wire[names[key]] = value
+            else:
+                wire[names[key]] = wire_form(value)
+        return wire
 
     @classmethod
     def from_wire(cls, wire: Mapping[str, WireValue], parent: ClassAd | None = None) -> ClassAd:
@@ -211,8 +215,9 @@ class ClassAd:
 
     def update_wire(self, wire: Mapping[str, WireValue]) -> None:
         own = self.own
+        value: Any
         for name, value in wire.items():
-            plain = parse(value[0]).stored() if isinstance(value, (tuple, list)) else value
+            plain = parse(value[0]).stored() if type(value) is tuple or type(value) is list else value
             own[_KEY_OF_USUAL_SPELLING.get(name) or self._key_for(name)] = plain
 
 

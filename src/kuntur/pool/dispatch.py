@@ -105,16 +105,18 @@ class Dispatch:
     def gang(self, job: Job) -> list[Run]:
         return [self.runs[attempt.id] for fellow in self.fellows(job) for attempt in fellow.attempts]
 
-    def slot_ad(self, run: Run, now: float, is_brief: bool = False) -> ClassAd | None:
-        """A brief one, which is far cheaper to make, may have only Cpus and SlotWeight."""
+    def slot_ad(self, run: Run, now: float) -> ClassAd | None:
         machine = run.match and self._scheduler.machines.get(run.match.machine)
         if not (run.match and machine and machine.tenancy(run.match.claim)):
             return None
-        claim = run.match.claim
-        slot, cpus = machine.slots.get(claim.slot), claim.resources.get("Cpus")
-        if is_brief and slot and cpus and slot.ad.get("SlotWeight") == USUAL_WEIGHT:
-            return ClassAd({"Cpus": cpus, "SlotWeight": cpus})
-        return machine.claim_ad(claim, now)
+        return machine.claim_ad(run.match.claim, now)
+
+    def usual_weight(self, match: Match) -> float:
+        """The claim's cores, if they are its SlotWeight too, and else 0. It is far cheaper than the slot's ad."""
+        machine, claim = self._scheduler.machines.get(match.machine), match.claim
+        slot = machine and machine.slots.get(claim.slot)
+        is_usual = slot and claim.number in slot.claims and slot.ad.own.get("slotweight") == USUAL_WEIGHT
+        return claim.resources.get("Cpus", 0) if is_usual else 0
 
     def stop(self, attempt: Attempt, mode: StopMode, reason: str, code: int = 0) -> None:
         if attempt.outcome is None and is_harsher(mode, attempt.stop_mode):
@@ -142,7 +144,8 @@ class Dispatch:
 
     def drop(self, run: Run) -> None:
         del self.runs[run.attempt.id], run.job.cluster.attempts[run.attempt.id]
-        run.job.attempts = tuple(attempt for attempt in run.job.attempts if attempt is not run.attempt)
+        place = run.job.attempts.index(run.attempt)
+        run.job.attempts = run.job.attempts[:place] + run.job.attempts[place + 1 :]
         self._queue.unstored_attempts.pop(run.attempt.id, None)
         self._queue.changes.dropped_attempts.append((run.attempt.id, run.attempt.cluster, run.attempt.proc))
 
@@ -154,9 +157,10 @@ class Dispatch:
 
     def _start_order(self, run: Run) -> StartOrder:
         attempt, job = run.attempt, run.job
-        own = job.own() | runs.provisioned(attempt) | attempt.expanded
-        began = int(attempt.ordered_at)
-        own |= {"JobStatus": RUNNING, "RemoteHost": attempt.slot_name, "JobCurrentStartDate": began}
+        own, began = job.own(), int(attempt.ordered_at)
+        own |= runs.provisioned(attempt)
+        own |= attempt.expanded
+        own["JobStatus"], own["RemoteHost"], own["JobCurrentStartDate"] = RUNNING, attempt.slot_name, began
         own.setdefault("JobStartDate", began)
         nodes = 0
         if job.cluster.universe == PARALLEL_UNIVERSE:

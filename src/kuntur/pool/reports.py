@@ -64,12 +64,16 @@ class Reports:
             runs.begin(self._queue, job, attempt, self._from_match(run, now), now)
 
     def _from_match(self, run: Run, now: float) -> WireAd:
-        learnt = {name: value for name, value in run.attempt.expanded.items() if name.startswith("MATCH_")}
-        rules = self._access_points[run.job.cluster.access_point].rules
-        slot = self._dispatch.slot_ad(run, now, is_brief=match_macros.remembers_only_size(run.job, rules))
-        if run.match and slot is not None:
-            learnt |= run.match.attributes | match_macros.remembered(run.job, slot, rules, now)
-        return learnt | run.attempt.away.learnt if run.attempt.away else learnt
+        attempt, job, learnt = run.attempt, run.job, {}
+        if attempt.expanded:
+            learnt = {name: value for name, value in attempt.expanded.items() if name.startswith("MATCH_")}
+        if run.match:
+            rules = self._access_points[job.cluster.access_point].rules
+            if match_macros.remembers_only_size(job, rules, now) and (cpus := self._dispatch.usual_weight(run.match)):
+                learnt |= run.match.attributes | match_macros.size_remembered(cpus, rules)
+            elif slot := self._dispatch.slot_ad(run, now):
+                learnt |= run.match.attributes | match_macros.remembered(job, slot, rules, now)
+        return learnt | attempt.away.learnt if attempt.away else learnt
 
     def placed(self, worker: str, attempt: int, attributes: WireAd, now: float) -> None:
         run = self._live(worker, attempt)
@@ -91,7 +95,7 @@ class Reports:
         if attempt.executed_at:
             return
         self._begin(run, at, now)
-        is_first = not any(node.executed_at for node in job.attempts)
+        is_first = len(job.attempts) == 1 or not any(node.executed_at for node in job.attempts)
         attempt.executed_at = at
         self._dispatch.store(attempt)
         if attempt.is_void:
@@ -163,11 +167,17 @@ class Reports:
 
     def conclude(self, run: Run, now: float) -> None:
         """Decide the job's fate, if every node of it has ended."""
-        gang = self._dispatch.gang(run.job) if run.attempt.id in self._dispatch.runs else []
-        if gang and all(node.attempt.outcome for node in gang):
-            self._conclude(gang, now)
+        if run.attempt.id not in self._dispatch.runs:
+            return
+        if run.job.cluster.universe == PARALLEL_UNIVERSE:
+            gang = self._dispatch.gang(run.job)
+            if all(node.attempt.outcome for node in gang):
+                self._conclude_gang(gang, now)
+        elif run.attempt.outcome:
+            self._conclude_job(run.job, run.attempt.outcome, now)
+            self._dispatch.drop(run)
 
-    def _conclude(self, gang: list[Run], now: float) -> None:
+    def _conclude_gang(self, gang: list[Run], now: float) -> None:
         ends = [(run.attempt, run.attempt.outcome) for run in gang if run.attempt.outcome]
         _, outcome = min(ends, key=lambda end: (end[0].stop_code == _GANG_IS_OVER, _WEIGHT[end[1].kind], end[0].node))
         jobs = list(dict.fromkeys(run.job for run in gang))

@@ -11,15 +11,18 @@ from kuntur.queue.attributes import FIXED
 from kuntur.queue.job import Attempt, Job
 from kuntur.queue.recurring import Recurring
 from kuntur.queue.state import Queue
+from kuntur.slots.figures import MEASURED
 from kuntur.slots.outcome import Outcome
 
 _MEMORY_USAGE = parse("((ResidentSetSize + 1023) / 1024)")
 _TOTALLED = {
-    "RemoteUserCpu": "CumulativeRemoteUserCpu",
-    "RemoteSysCpu": "CumulativeRemoteSysCpu",
-    "BytesSent": "BytesSent",
-    "BytesRecvd": "BytesRecvd",
+    "RemoteUserCpu": ("RemoteUserCpu", "CumulativeRemoteUserCpu"),
+    "RemoteSysCpu": ("RemoteSysCpu", "CumulativeRemoteSysCpu"),
+    "BytesSent": ("RunBytesSent", "BytesSent"),
+    "BytesRecvd": ("RunBytesReceived", "BytesRecvd"),
 }
+"""For what a run reports: its name in the event, and the attribute with the total of all runs."""
+_NAMED_AS_THEIR_TOTALS = frozenset(name for name, (_, total) in _TOTALLED.items() if name == total)
 _SIZES = ("ImageSize", "MemoryUsage", "ResidentSetSize")
 
 
@@ -71,16 +74,21 @@ def execute(queue: Queue, job: Job, attempt: Attempt, place: WireAd) -> None:
 
 
 def measure(queue: Queue, job: Job, measured: WireAd) -> ClassAd:
-    ad = queue.edit(job)
-    ad.update_wire({name: value for name, value in measured.items() if name.lower() not in FIXED})
+    _take_measures(ad := queue.edit(job), measured)
+    return ad
+
+
+def _take_measures(ad: ClassAd, measured: WireAd) -> None:
+    if not MEASURED.issuperset(measured):
+        measured = {name: value for name, value in measured.items() if name.lower() not in FIXED}
+    ad.update_wire(measured)
     if "ResidentSetSize" in measured and "MemoryUsage" not in measured:
         ad["MemoryUsage"] = _MEMORY_USAGE
-    return ad
 
 
 def progress(queue: Queue, job: Job, measured: WireAd, now: float) -> None:
     memory_before = job.ad.integer("MemoryUsage")
-    ad = measure(queue, job, {name: value for name, value in measured.items() if _TOTALLED.get(name) != name})
+    ad = measure(queue, job, {name: value for name, value in measured.items() if name not in _NAMED_AS_THEIR_TOTALS})
     if job.status == RUNNING and ad.integer("MemoryUsage") > memory_before:
         queue.log(job, event.IMAGE_SIZE, now, {name: ad.integer(name) for name in _SIZES})
 
@@ -108,8 +116,13 @@ def _end_suspension(ad: ClassAd, at: float) -> None:
 def close(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome) -> WireAd:
     """Add a run that has ended to the job's totals. Returns the fields of the event that reports it."""
     ad = queue.edit(job)
-    totals: WireAd = {total: to_wire(ad.number(total) + outcome.amount(run)) for run, total in _TOTALLED.items()}
-    measure(queue, job, outcome.usage).update_wire(totals)
+    fields: WireAd = {}
+    totals: WireAd = {}
+    for name, (field, total) in _TOTALLED.items():
+        fields[field] = amount = outcome.amount(name)
+        totals[total] = to_wire(ad.number(total) + amount)
+    _take_measures(ad, outcome.usage)
+    ad.update_wire(totals)
     seconds = max(0, int(outcome.at) - int(attempt.began_at))
     slot_seconds = seconds * (attempt.claim.resources.get("Cpus", 1) if attempt.claim else 1)
     _end_suspension(ad, outcome.at)
@@ -136,7 +149,7 @@ def close(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome) -> WireAd:
     if exit_fields:
         unset(ad, "ExitCode" if outcome.signal else "ExitSignal")
         ad.update_wire(exit_fields | {"ExitBySignal": bool(outcome.signal), "JobCoreDumped": outcome.dumped_core})
-    return _usage_fields(job, attempt, outcome) | totals | exit_fields
+    return {**fields, **_usage_fields(job, attempt, outcome), **totals, **exit_fields}
 
 
 def exit_status(outcome: Outcome) -> WireAd:
@@ -149,10 +162,6 @@ def exit_status(outcome: Outcome) -> WireAd:
 
 def _usage_fields(job: Job, attempt: Attempt, outcome: Outcome) -> WireAd:
     fields: WireAd = {
-        "RemoteUserCpu": outcome.amount("RemoteUserCpu"),
-        "RemoteSysCpu": outcome.amount("RemoteSysCpu"),
-        "RunBytesSent": outcome.amount("BytesSent"),
-        "RunBytesReceived": outcome.amount("BytesRecvd"),
         "TimeExecute": max(0, int(outcome.at - (attempt.executed_at or outcome.at))),
         "TimeSlotBusy": max(0, int(outcome.at - attempt.began_at)),
     }
@@ -175,7 +184,14 @@ def _figures_of(resources: str) -> tuple[Recurring[WireAd], list[str]]:
 
 
 def _numbers(ad: ClassAd, names: list[str], now: float) -> WireAd:
-    return {name: to_wire(value) for name in names if isinstance(value := ad.evaluate(name, None, now), (int, float))}
+    numbers: WireAd = {}
+    for name in names:
+        value = ad.evaluate(name, None, now)
+        if isinstance(value, int):
+            numbers[name] = value
+        elif isinstance(value, float):
+            numbers[name] = to_wire(value)
+    return numbers
 
 
 def evict(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome, now: float) -> None:

@@ -5,7 +5,7 @@ Any other attribute could name more of the owner's files for the machine to fetc
 
 from kuntur.classad.wire import WireAd
 
-_MEASURED = frozenset(
+MEASURED = frozenset(
     {"RemoteUserCpu", "RemoteSysCpu", "CpusUsage", "ImageSize", "ResidentSetSize", "DiskUsage", "BytesSent"}
     | {"BytesRecvd", "JobLastCheckpointTime", "JobCurrentStartExecutingDate"}
 )
@@ -15,5 +15,5 @@ def figures_in(reported: WireAd) -> WireAd:
     return {
         name: value
         for name, value in reported.items()
-        if name in _MEASURED and isinstance(value, (int, float)) and 0 <= value < 2**63
+        if name in MEASURED and isinstance(value, (int, float)) and 0 <= value < 2**63
     }
