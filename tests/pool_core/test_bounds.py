@@ -115,3 +115,15 @@ def test_slot_attributes_that_departed_jobs_named_are_forgotten():
     virtual.settle()
     virtual.core.scheduler.machine_changed("w", 1, {"Wanted": True}, virtual.now)
     assert [start.attempt.cluster for start in virtual.starts()] == [waiting]
+
+
+def test_a_slice_that_only_takes_in_freed_slots_still_counts_as_filling_them():
+    pool = VirtualPool("STANDBY_JOBS = 0")
+    for number in range(700):
+        pool.join(f"w{number}")
+    pool.submit(1400)
+    for start in pool.starts():
+        pool.end(start)
+    pool.core.settle(pool.now, pool.now)
+    assert not pool.core.dispatch.runs and pool.core.is_filling_slots
+    assert len(pool.starts()) == 700 and not pool.core.is_filling_slots

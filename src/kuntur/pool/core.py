@@ -64,7 +64,7 @@ class Pool:
         self._local_workers: dict[str, Worker] = {}
         self._next_local_look = 0.0
         self.is_filling_slots = False
-        """The last slice started jobs, and ended with more to try."""
+        """The last slice ended with more to try, and it started jobs, or runs have ended since the last commit."""
         for attempt in snapshot.attempts:
             self.dispatch.restore(attempt, now, ticks)
         self.guests.restore(now, ticks)
@@ -251,7 +251,7 @@ class Pool:
             else:
                 for run in dispatch.gang(decision.match.job):
                     dispatch.stop(run.attempt, "recall", "Another job is to have the slot.")
-        self.is_filling_slots = bool(started) and self.scheduler.is_midway
+        self.is_filling_slots = self.scheduler.is_midway and bool(started or self.queue.changes.runs)
         for run in started:
             if match_macros.has_macros(run.job):
                 self._expand_macros(run, dispatch.slot_ad(run, now), now)
