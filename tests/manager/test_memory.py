@@ -53,7 +53,7 @@ kept = [b"x" * 50_000 for _ in range(1000)][9::10]
 before = heap.resident_bytes()
 
 async def rest():
-    trimming = asyncio.create_task(heap.keep_trimmed())
+    trimming = asyncio.create_task(heap.keep_trimmed(sys.argv[2]))
     for _ in range(5):
         await asyncio.sleep(0)
 
@@ -73,8 +73,10 @@ def test_memory_in_use_throughout_moves_into_huge_pages_and_no_other_does():
     assert is_intact and more_huge_kb >= 16_000 and more_kb < 2000
 
 
-def test_holes_in_the_heap_go_back_to_the_kernel_unless_the_daemon_is_large():
-    assert output_of(SCATTERING, "large") < 5 < 35 < output_of(SCATTERING, "small")
+def test_holes_in_the_heap_go_back_to_the_kernel_except_in_a_large_manager():
+    assert output_of(SCATTERING, "large", "manager") < 5
+    assert output_of(SCATTERING, "small", "manager") > 35
+    assert output_of(SCATTERING, "large", "access") > 35
 
 
 def test_all_garbage_is_collected_hourly_in_a_small_manager_and_in_a_large_one_when_it_has_doubled(monkeypatch):

@@ -127,3 +127,16 @@ def test_a_slice_that_only_takes_in_freed_slots_still_counts_as_filling_them():
     pool.core.settle(pool.now, pool.now)
     assert not pool.core.dispatch.runs and pool.core.is_filling_slots
     assert len(pool.starts()) == 700 and not pool.core.is_filling_slots
+
+
+def test_an_end_that_frees_no_slot_does_not_wait_for_a_long_search():
+    pool = VirtualPool()
+    pool.join("local", access_point=ACCESS_POINT)
+    pool.submit(JobUniverse=7)
+    (start,) = pool.starts()
+    for number in range(700):
+        pool.join(f"w{number}")
+    pool.submit(Requirements=False)
+    pool.end(start)
+    pool.core.settle(pool.now, pool.now)
+    assert pool.core.scheduler.is_midway and not pool.core.is_filling_slots

@@ -62,7 +62,7 @@ async def _run(subsystem: str, setup: Setup, channel: socket.socket, main: Calla
         loop.add_signal_handler(signal.SIGINT, daemon.stop, "fast")
         loop.add_signal_handler(signal.SIGQUIT, daemon.stop, "fast")
         loop.add_signal_handler(signal.SIGHUP, _log.info, "Send SIGHUP to the master, or run condor_reconfig.")
-        obeying, trimming = asyncio.create_task(_obey(daemon)), asyncio.create_task(keep_trimmed())
+        obeying, trimming = asyncio.create_task(_obey(daemon)), asyncio.create_task(keep_trimmed(setup.role))
         try:
             await main(daemon)
         finally:

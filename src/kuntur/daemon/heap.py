@@ -11,7 +11,7 @@ import mmap
 from pathlib import Path
 
 LARGE_BYTES = 2**28
-"""A daemon of this size is left alone: it has little to gain, and the holes would split its huge pages."""
+"""From this size a manager uses huge pages, which the holes would split."""
 _REST_SECONDS = 20
 
 _log = logging.getLogger(__name__)
@@ -21,12 +21,14 @@ def resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_bytes().split()[1]) * mmap.PAGESIZE
 
 
-async def keep_trimmed() -> None:
+async def keep_trimmed(role: str) -> None:
     libc = ctypes.CDLL(None)
-    while hasattr(libc, "malloc_trim"):  # Only glibc has it.
+    if not hasattr(libc, "malloc_trim"):  # Only glibc has it.
+        return
+    while True:
         await asyncio.sleep(_REST_SECONDS)
         try:
-            if resident_bytes() < LARGE_BYTES:
+            if role != "manager" or resident_bytes() < LARGE_BYTES:
                 libc.malloc_trim(ctypes.c_size_t(0))
         except OSError as error:  # Links may have taken every descriptor.
             _log.debug("Trimming the heap must wait: %s", error)

@@ -64,7 +64,7 @@ class Pool:
         self._local_workers: dict[str, Worker] = {}
         self._next_local_look = 0.0
         self.is_filling_slots = False
-        """The last slice ended with more to try, and it started jobs, or runs have ended since the last commit."""
+        """The last slice ended with more to try, and it started jobs, or slots were freed since the last commit."""
         for attempt in snapshot.attempts:
             self.dispatch.restore(attempt, now, ticks)
         self.guests.restore(now, ticks)
@@ -251,7 +251,7 @@ class Pool:
             else:
                 for run in dispatch.gang(decision.match.job):
                     dispatch.stop(run.attempt, "recall", "Another job is to have the slot.")
-        self.is_filling_slots = self.scheduler.is_midway and bool(started or self.queue.changes.runs)
+        self.is_filling_slots = self.scheduler.is_midway and (bool(started) or dispatch.has_freed_slots)
         for run in started:
             if match_macros.has_macros(run.job):
                 self._expand_macros(run, dispatch.slot_ad(run, now), now)

@@ -53,6 +53,8 @@ class Dispatch:
         self.leases = Leases()
         self.local = LocalJobs()
         self.orders: list[Order] = []
+        self.has_freed_slots = False
+        """Since the orders were last taken."""
         self._to_start: list[Run] = []
 
     def restore(self, attempt: Attempt, now: float, ticks: float) -> None:
@@ -111,12 +113,12 @@ class Dispatch:
             return None
         return machine.claim_ad(run.match.claim, now)
 
-    def usual_weight(self, match: Match) -> float:
-        """The claim's cores, if they are its SlotWeight too, and else 0. It is far cheaper than the slot's ad."""
+    def cores_as_weight(self, match: Match) -> float | None:
+        """The cores of a claim in use, if they are its SlotWeight too. It is far cheaper than the slot's ad."""
         machine, claim = self._scheduler.machines.get(match.machine), match.claim
         slot = machine and machine.slots.get(claim.slot)
-        is_usual = slot and claim.number in slot.claims and slot.ad.own.get("slotweight") == USUAL_WEIGHT
-        return claim.resources.get("Cpus", 0) if is_usual else 0
+        is_usual = slot and claim.number in slot.claims and slot.ad.get("SlotWeight") == USUAL_WEIGHT
+        return claim.resources.get("Cpus") if is_usual else None
 
     def stop(self, attempt: Attempt, mode: StopMode, reason: str, code: int = 0) -> None:
         if attempt.outcome is None and is_harsher(mode, attempt.stop_mode):
@@ -136,6 +138,7 @@ class Dispatch:
         if run.match:
             seconds = attempt.outcome.at - attempt.began_at if attempt.outcome and attempt.began_at else None
             self._scheduler.ended(run.match, now, declined, seconds)
+            self.has_freed_slots = True
         elif attempt.away is None:
             self.local.count(run.job, -1)
         elif run.draws:
@@ -152,7 +155,7 @@ class Dispatch:
     def take_orders(self) -> list[Order]:
         starts = [self._start_order(run) for run in self._to_start if run.attempt.id in self.runs]
         orders: list[Order] = [*starts, *self.orders]
-        self._to_start, self.orders = [], []
+        self._to_start, self.orders, self.has_freed_slots = [], [], False
         return orders
 
     def _start_order(self, run: Run) -> StartOrder:

@@ -9,7 +9,6 @@ from kuntur.classad.wire import WireAd
 from kuntur.errors import KunturError
 from kuntur.queue.attributes import is_name, sound
 from kuntur.queue.job import Job
-from kuntur.queue.recurring import Recurring
 from kuntur.queue.rules import SiteRules
 
 _MACRO = re.compile(r"\$\$\((?:\[(?P<expression>(?:(?!\$\$\().)*?)\]|(?P<name>[\w.]+)(?::(?P<default>[^()]*))?)\)")
@@ -17,8 +16,6 @@ _MOST_REMEMBERED = 100
 _MOST_MACROS = 1000
 _SIZE = frozenset({"Cpus", "SlotWeight"})
 _SIZE_REMEMBERED = {name: f"MachineAttr{name}0" for name in _SIZE}
-_WISHES = ("JobMachineAttrs", "JobMachineAttrsHistoryLength")
-_has_wishes = Recurring(_WISHES, lambda ad, now: any(name in ad for name in _WISHES))
 
 
 def has_macros(job: Job) -> bool:
@@ -60,14 +57,16 @@ def expand(ad: ClassAd, slot: ClassAd, now: float) -> WireAd:
     return sound(expanded)
 
 
-def remembers_only_size(job: Job, rules: SiteRules, now: float) -> bool:
-    """Then `size_remembered` can stand for `remembered`, as it does with the defaults."""
-    is_usual = rules.machine_attributes_kept == 1 and _SIZE.issuperset(rules.machine_attributes)
-    return is_usual and not _has_wishes(job.cluster, job.ad, now)
+def remembers_only_size(job: Job, rules: SiteRules) -> bool:
+    """Then `remembered` reads nothing of the slot but Cpus and SlotWeight."""
+    return _SIZE.issuperset(rules.machine_attributes) and "JobMachineAttrs" not in job.ad
 
 
-def size_remembered(cpus: float, rules: SiteRules) -> WireAd:
-    return {_SIZE_REMEMBERED[name]: cpus for name in rules.machine_attributes}
+def size_remembered(job: Job, cpus: float, rules: SiteRules, now: float) -> WireAd:
+    """`remembered`, for a job that `remembers_only_size` and a slot that weighs its cores."""
+    if rules.machine_attributes_kept == 1 and "JobMachineAttrsHistoryLength" not in job.ad:
+        return {_SIZE_REMEMBERED[name]: cpus for name in rules.machine_attributes}
+    return remembered(job, ClassAd(dict.fromkeys(_SIZE, cpus)), rules, now)
 
 
 def remembered(job: Job, slot: ClassAd, rules: SiteRules, now: float) -> WireAd:

@@ -69,8 +69,8 @@ class Reports:
             learnt = {name: value for name, value in attempt.expanded.items() if name.startswith("MATCH_")}
         if run.match:
             rules = self._access_points[job.cluster.access_point].rules
-            if match_macros.remembers_only_size(job, rules, now) and (cpus := self._dispatch.usual_weight(run.match)):
-                learnt |= run.match.attributes | match_macros.size_remembered(cpus, rules)
+            if match_macros.remembers_only_size(job, rules) and (cpus := self._dispatch.cores_as_weight(run.match)):
+                learnt |= run.match.attributes | match_macros.size_remembered(job, cpus, rules, now)
             elif slot := self._dispatch.slot_ad(run, now):
                 learnt |= run.match.attributes | match_macros.remembered(job, slot, rules, now)
         return learnt | attempt.away.learnt if attempt.away else learnt

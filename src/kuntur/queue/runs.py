@@ -23,6 +23,7 @@ _TOTALLED = {
 }
 """For what a run reports: its name in the event, and the attribute with the total of all runs."""
 _NAMED_AS_THEIR_TOTALS = frozenset(name for name, (_, total) in _TOTALLED.items() if name == total)
+_OPEN_FIGURES = frozenset(name for name in MEASURED if name.lower() not in FIXED)
 _SIZES = ("ImageSize", "MemoryUsage", "ResidentSetSize")
 
 
@@ -79,7 +80,7 @@ def measure(queue: Queue, job: Job, measured: WireAd) -> ClassAd:
 
 
 def _take_measures(ad: ClassAd, measured: WireAd) -> None:
-    if not MEASURED.issuperset(measured):
+    if not _OPEN_FIGURES.issuperset(measured):
         measured = {name: value for name, value in measured.items() if name.lower() not in FIXED}
     ad.update_wire(measured)
     if "ResidentSetSize" in measured and "MemoryUsage" not in measured:
