@@ -26,7 +26,7 @@ def timed(action: Callable[[], object]) -> float:
 
 def bare_python_seconds(pool: Pool) -> float:
     """The baseline, which shows how fast this machine is just now."""
-    return statistics.median(timed(lambda: pool.run("/usr/bin/python3", "-c", "")) for _ in range(9))
+    return timed(lambda: pool.run("/usr/bin/python3", "-c", ""))
 
 
 def run_to_end(pool: Pool, description: str, log: str) -> float:
@@ -77,8 +77,9 @@ def latency(pool: Pool) -> Figures:
     """One job at a time on an idle pool, and a condor_q of an empty queue."""
     pool.start()
     runs = [run_to_end(pool, TRUE_JOB.format(log=n) + "queue 1", str(n)) for n in range(5)]
-    query = statistics.median(timed(lambda: pool.run("condor_q")) for _ in range(9))
-    python = bare_python_seconds(pool)
+    # In turns, as the machine's speed drifts.
+    turns = [(timed(lambda: pool.run("condor_q")), bare_python_seconds(pool)) for _ in range(25)]
+    query, python = map(statistics.median, zip(*turns, strict=True))
     return {"submit_to_done_s": statistics.median(runs), "condor_q_s": query, "bare_python_s": python}
 
 
