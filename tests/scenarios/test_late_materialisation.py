@@ -24,7 +24,9 @@ def test_a_factory_is_listed_steered_and_removed_across_a_crash(pool):
     pool.run("condor_rm", f"{cluster}.0")
     lists(pool, cluster, [1, 2])
     assert f" 1 _ 2 10 {cluster}.1-2" in " ".join(pool.out("condor_q").split())
-    assert "has not materialised" in pool.out("kuntur", "why", f"{cluster}.7")
+    why = " ".join(pool.out("kuntur", "why", f"{cluster}.7").split())
+    assert "has not materialised" in why and "max_idle allows 2 idle or held: 2 are idle, and 0 held." in why
+    assert "Wait, or raise JobMaterializeMaxIdle with" in why and "max_materialize" not in why
     assert "Materialised." in pool.out("kuntur", "why", f"{cluster}.2")
     assert "is for jobs" in pool.run("condor_q", "-factory", "-analyze", check=False).stderr
 
@@ -77,6 +79,13 @@ def test_each_way_of_waiting_waits_for_the_whole_cluster(pool):
 def test_kuntur_run_returns_when_held_jobs_fill_the_window(pool):
     pool.start().write("late.sub", QUICK + "hold = true\nqueue 8")
     assert "7 job(s) have not materialised." in pool.run("kuntur", "run", "late.sub", check=False).stdout
+
+
+def test_a_job_behind_held_ones_is_told_to_release_them(pool):
+    cluster = pool.start().submit(STUCK + "hold = true\nmax_materialize = 3\nqueue 8")
+    why = " ".join(pool.out("kuntur", "why", f"{cluster}.7").split())
+    assert "max_materialize allows 3 in the queue, which has 3." in why
+    assert f"with condor_release {cluster}, or raise JobMaterializeLimit with" in why
 
 
 def test_a_node_ends_with_its_last_job_or_with_its_factory(pool):

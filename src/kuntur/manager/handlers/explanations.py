@@ -78,12 +78,20 @@ def _why_unmade(manager: Manager, request: ExplainJob) -> Explanation | None:
     if not first <= proc < cluster.size:
         return None
     lines = [f"It has not materialised: {first} of its cluster's {cluster.size} jobs have."]
+    held, most_idle = cluster.counts[HELD], ad.integer(MAX_IDLE, -1)
     if ad.integer(PAUSED):
         lines.append(f"Its cluster is paused: {ad.string(PAUSE_REASON, f'{PAUSED} is set.')}")
         remedy = f"Run condor_release {cluster.id}."
     else:
-        lines.append("max_materialize or max_idle keeps it back until earlier jobs have started or ended.")
-        remedy = f"Wait, or raise {LIMIT} or {MAX_IDLE} with condor_qedit {cluster.id}."
+        limits = []
+        if (most := ad.integer(LIMIT)) > 0 and most < cluster.size:
+            lines.append(f"max_materialize allows {most} in the queue, which has {len(cluster.jobs)}.")
+            limits.append(LIMIT)
+        if most_idle >= 0:
+            lines.append(f"max_idle allows {most_idle} idle or held: {cluster.counts[IDLE]} are idle, and {held} held.")
+            limits.append(MAX_IDLE)
+        remedy = f"Release the held jobs with condor_release {cluster.id}" if held else "Wait"
+        remedy += f", or raise {' or '.join(limits)} with condor_qedit {cluster.id}." if limits else "."
     return _explanation(f"Job {cluster.id}.{proc}", "not materialised", Answer("window", lines, remedy), [])
 
 
