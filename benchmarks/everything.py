@@ -31,7 +31,7 @@ MEASURES = {
 def command_for(word, is_short):
     name, _, sizes = word.partition("=")
     if name not in MEASURES:
-        raise SystemExit(f"{__doc__}\nThe names are {', '.join(MEASURES)}.")
+        raise SystemExit(f"{__doc__}\nNo measure is named {name!r}. The names are {', '.join(MEASURES)}.")
     script, short = MEASURES[name]
     sizes = (sizes or short * is_short).replace(",", " ").split()
     arguments = ["=".join([name, *sizes])] if script == "measure.py" else sizes
@@ -39,6 +39,9 @@ def command_for(word, is_short):
 
 
 def main():
+    if {"-h", "--help"} & {*sys.argv}:
+        print(f"{__doc__}\nThe names are {', '.join(MEASURES)}.")
+        return
     os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
     words = [word for word in sys.argv[1:] if word != "--short"] or MEASURES
     commands, failed = {word: command_for(word, "--short" in sys.argv) for word in words}, []

@@ -58,7 +58,8 @@ def kuntur(stack, transfer):
 
 def hyperqueue(network):
     machine = network.machine("localhost")
-    return lambda: float(machine.out(sys.executable, "-c", HYPERQUEUE).split()[-1]) / JOBS
+    argv = "env", f"TMPDIR={machine.work}", sys.executable, "-c", HYPERQUEUE
+    return lambda: float(machine.out(*argv).split()[-1]) / JOBS
 
 
 def slurm(network):
@@ -90,7 +91,7 @@ def main():
         rounds = [
             {name: run() for name, run in runners.items()} for _ in range(int(sys.argv[1]) if sys.argv[1:] else 5)
         ]
-    print(f"{'':<20}{'jobs/s':>8}  times as long as xargs: median (least to most)")
+    print(f"{'':<20}{'jobs/s':>8}  times as long as xargs: median (least to most); rounds: {len(rounds)}")
     for name in runners:
         ratios = [each[name] / each["xargs"] for each in rounds]
         rate = 1 / statistics.median(each[name] for each in rounds)
