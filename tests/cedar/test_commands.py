@@ -43,7 +43,7 @@ def test_late_materialisation_follows_counts_items_and_slices(gateway, queue, ar
 def test_the_limits_of_late_materialisation_reach_the_queue(gateway, line, limits):
     cluster = submit(gateway, f"{STUCK}{line}\nqueue 3")
     assert gateway.queued(cluster, "JobMaterializeLimit", "JobMaterializeMaxIdle") == [limits] * 2
-    assert "keeps it back" in gateway.out("kuntur", "why", f"{cluster}.2")
+    assert f"{line.split()[0]} allows 2 " in gateway.out("kuntur", "why", f"{cluster}.2")
 
 
 def test_a_factory_is_listed_paused_resumed_and_removed(gateway):
