@@ -26,12 +26,13 @@ MEASURES = {
     "light_workers": ("light_workers.py", "200,3"),
     "soak": ("soak.py", "24000"),
 }
+HELP = f"{__doc__}\nThe names are {', '.join(MEASURES)}."
 
 
 def command_for(word, is_short):
     name, _, sizes = word.partition("=")
     if name not in MEASURES:
-        raise SystemExit(f"{__doc__}\nNo measure is named {name!r}. The names are {', '.join(MEASURES)}.")
+        raise SystemExit(f"{HELP}\nNo measure is named {name!r}.")
     script, short = MEASURES[name]
     sizes = (sizes or short * is_short).replace(",", " ").split()
     arguments = ["=".join([name, *sizes])] if script == "measure.py" else sizes
@@ -40,7 +41,7 @@ def command_for(word, is_short):
 
 def main():
     if {"-h", "--help"} & {*sys.argv}:
-        print(f"{__doc__}\nThe names are {', '.join(MEASURES)}.")
+        print(HELP)
         return
     os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
     words = [word for word in sys.argv[1:] if word != "--short"] or MEASURES

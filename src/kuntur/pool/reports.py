@@ -95,7 +95,7 @@ class Reports:
         if attempt.executed_at:
             return
         self._begin(run, at, now)
-        is_first = len(job.attempts) == 1 or not any(node.executed_at for node in job.attempts)
+        is_first = not any(node.executed_at for node in job.attempts)
         attempt.executed_at = at
         self._dispatch.store(attempt)
         if attempt.is_void:

@@ -24,6 +24,7 @@ _TOTALLED = {
 """For what a run reports: its name in the event, and the attribute with the total of all runs."""
 _NAMED_AS_THEIR_TOTALS = frozenset(name for name, (_, total) in _TOTALLED.items() if name == total)
 _OPEN_FIGURES = frozenset(name for name in MEASURED if name.lower() not in FIXED)
+"""Nearly every report has only these, and so needs no filtering."""
 _SIZES = ("ImageSize", "MemoryUsage", "ResidentSetSize")
 
 
@@ -75,16 +76,13 @@ def execute(queue: Queue, job: Job, attempt: Attempt, place: WireAd) -> None:
 
 
 def measure(queue: Queue, job: Job, measured: WireAd) -> ClassAd:
-    _take_measures(ad := queue.edit(job), measured)
-    return ad
-
-
-def _take_measures(ad: ClassAd, measured: WireAd) -> None:
+    ad = queue.edit(job)
     if not _OPEN_FIGURES.issuperset(measured):
         measured = {name: value for name, value in measured.items() if name.lower() not in FIXED}
     ad.update_wire(measured)
     if "ResidentSetSize" in measured and "MemoryUsage" not in measured:
         ad["MemoryUsage"] = _MEMORY_USAGE
+    return ad
 
 
 def progress(queue: Queue, job: Job, measured: WireAd, now: float) -> None:
@@ -122,8 +120,7 @@ def close(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome) -> WireAd:
     for name, (field, total) in _TOTALLED.items():
         fields[field] = amount = outcome.amount(name)
         totals[total] = to_wire(ad.number(total) + amount)
-    _take_measures(ad, outcome.usage)
-    ad.update_wire(totals)
+    measure(queue, job, outcome.usage).update_wire(totals)
     seconds = max(0, int(outcome.at) - int(attempt.began_at))
     slot_seconds = seconds * (attempt.claim.resources.get("Cpus", 1) if attempt.claim else 1)
     _end_suspension(ad, outcome.at)
@@ -185,14 +182,7 @@ def _figures_of(resources: str) -> tuple[Recurring[WireAd], list[str]]:
 
 
 def _numbers(ad: ClassAd, names: list[str], now: float) -> WireAd:
-    numbers: WireAd = {}
-    for name in names:
-        value = ad.evaluate(name, None, now)
-        if isinstance(value, int):
-            numbers[name] = value
-        elif isinstance(value, float):
-            numbers[name] = to_wire(value)
-    return numbers
+    return {name: to_wire(value) for name in names if isinstance(value := ad.evaluate(name, None, now), (int, float))}
 
 
 def evict(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome, now: float) -> None:

@@ -33,8 +33,6 @@ OutcomeKind = Literal[
     "lost",  # Its keeper died or its lease ended, and it is certainly not running.
 ]
 
-_NUMBERS = int, float
-
 
 class Outcome(msgspec.Struct, omit_defaults=True, gc=False):
     kind: OutcomeKind
@@ -52,4 +50,4 @@ class Outcome(msgspec.Struct, omit_defaults=True, gc=False):
 
     def amount(self, attribute: str) -> float:
         figure = self.usage.get(attribute, 0)
-        return figure if isinstance(figure, _NUMBERS) else 0
+        return figure if isinstance(figure, (int, float)) else 0

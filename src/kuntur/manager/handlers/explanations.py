@@ -78,16 +78,15 @@ def _why_unmade(manager: Manager, request: ExplainJob) -> Explanation | None:
     if not first <= proc < cluster.size:
         return None
     lines = [f"It has not materialised: {first} of its cluster's {cluster.size} jobs have."]
-    held, most_idle = cluster.counts[HELD], ad.integer(MAX_IDLE, -1)
     if ad.integer(PAUSED):
         lines.append(f"Its cluster is paused: {ad.string(PAUSE_REASON, f'{PAUSED} is set.')}")
         remedy = f"Run condor_release {cluster.id}."
     else:
-        limits = []
-        if (most := ad.integer(LIMIT)) > 0 and most < cluster.size:
+        limits, held = [], cluster.counts[HELD]
+        if 0 < (most := ad.integer(LIMIT)) < cluster.size:
             lines.append(f"max_materialize allows {most} in the queue, which has {len(cluster.jobs)}.")
             limits.append(LIMIT)
-        if most_idle >= 0:
+        if (most_idle := ad.integer(MAX_IDLE, -1)) >= 0:
             lines.append(f"max_idle allows {most_idle} idle or held: {cluster.counts[IDLE]} are idle, and {held} held.")
             limits.append(MAX_IDLE)
         remedy = f"Release the held jobs with condor_release {cluster.id}" if held else "Wait"
