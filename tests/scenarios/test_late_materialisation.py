@@ -62,6 +62,23 @@ def test_the_log_is_waited_on_until_the_cluster_is_complete(pool, more):
     assert len(pool.finished(cluster, "JobMaterializeDate")) == 6
 
 
+def test_acting_on_a_job_that_is_still_to_come_says_so(pool):
+    cluster = pool.start().submit(STUCK + "max_idle = 2\nqueue 10")
+    assert pool.run("condor_rm", f"{cluster}.7", f"{cluster}.8", check=False).stderr.splitlines() == [
+        f"Job {cluster}.7 not found",
+        f"Job {cluster}.8 not found",
+        f"The jobs from {cluster}.2 on have yet to materialise. Name each once it has, or name the whole cluster, 1.",
+    ]
+    assert pool.run("condor_hold", f"{cluster}.10", check=False).stderr == f"Job {cluster}.10 not found\n"
+
+
+@pytest.mark.parametrize("command", ["max_idle", "max_materialize"])
+def test_a_negative_limit_is_none_and_gets_a_warning(pool, command):
+    pool.start().write("late.sub", f"{STUCK}{command} = -1\nqueue 3")
+    assert f"{command} = -1 sets no limit." in pool.run("condor_submit", "late.sub").stderr
+    lists(pool, "1", [0, 1, 2])
+
+
 def test_the_flag_makes_a_factory_with_no_limit(pool):
     pool.start().submit(STUCK + "queue 3", "-factory")
     assert pool.lines("condor_q", "-factory", "-af", "JobMaterializeLimit", "JobsPresent") == ["3 3"]

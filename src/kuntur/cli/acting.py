@@ -100,7 +100,19 @@ class _Actor:
         self._print_totals(Counter(fates.values()))
         for (cluster, proc), fate in fates.items():
             print(self._message(f"{cluster}.{proc}", fate), file=sys.stdout if fate == "done" else sys.stderr)
+        self._tell_of_unmade([job for job, fate in fates.items() if fate == "not_found"])
         return "done" in fates.values()
+
+    def _tell_of_unmade(self, missing: list[tuple[int, int]]) -> None:
+        """Such a job is still to come, which "not found" alone would hide."""
+        clusters = [(cluster, WHOLE_CLUSTER) for cluster in dict(missing)]
+        unmade = self._session.unmade(Selection(ids=clusters, access_point=self._access_point)) if missing else {}
+        for cluster in dict.fromkeys(cluster for cluster, proc in missing if proc in unmade.get(cluster, ())):
+            print(
+                f"The jobs from {cluster}.{unmade[cluster].start} on have yet to materialise. "
+                f"Name each once it has, or name the whole cluster, {cluster}.",
+                file=sys.stderr,
+            )
 
     def _already_gone(self, jobs: list[tuple[int, int]]) -> list[tuple[int, int]]:
         """Tools follow condor_rm with -forcex and need that to succeed, but here a removed job may leave at once."""

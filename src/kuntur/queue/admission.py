@@ -160,6 +160,9 @@ class Staged:
             return
         if shared.get(MAX_IDLE) == 0:
             self.warnings[_NO_ROOM.format(self.row.id)] = None
+        for command, name in (("max_idle", MAX_IDLE), ("max_materialize", LIMIT)):
+            if isinstance(most := shared.get(name), int) and most < 0:
+                self.warnings[f"{command} = {most} sets no limit. Give a number above 0, or leave it out."] = None
         self.cluster.factory = Factory(Course(self._submit_host))
 
     def _transformed(self, shared: WireAd, own: WireAd, now: float) -> ClassAd:
