@@ -1,5 +1,6 @@
 """The core's orders become messages to workers."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -44,10 +45,8 @@ class WorkerOrders:
                     silent.append(link.close)
                 else:
                     deeds.append(partial(link.send_lazily, _message(order)))
-        for link, attempts in stored.items():
-            # It only lets the worker forget, so it can share a write with the start that refills the slot.
-            send = partial(link.send_within, _WAIT_FOR_A_START_SECONDS) if are_starts_coming else link.send
-            deeds.append(partial(send, work.Stored(attempts)))
+        if stored:
+            deeds.append(partial(_say_stored, stored, are_starts_coming))
         return deeds + silent
 
     def _start(self, link: Link, order: StartOrder) -> work.Start:
@@ -66,6 +65,21 @@ class WorkerOrders:
             order.nodes,
             work.Origin(*order.origin) if order.origin else None,
         )
+
+
+def _say_stored(stored: dict[Link, list[int]], are_starts_coming: bool) -> None:
+    """It only lets a worker forget, so it can share a write with the start that refills the slot."""
+
+    def flush() -> None:
+        for link in stored:
+            link.flush()
+
+    for link, attempts in stored.items():
+        link.send_with_next(work.Stored(attempts))
+    if are_starts_coming:
+        asyncio.get_running_loop().call_later(_WAIT_FOR_A_START_SECONDS, flush)
+    else:
+        flush()
 
 
 def _message(order: StopOrder | PauseOrder | OfferOrder | RetractOrder) -> Message:

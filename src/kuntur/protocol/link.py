@@ -86,8 +86,16 @@ class Link:
     def send_within(self, seconds: float, message: Message) -> None:
         """It leaves with whatever is sent next, or by itself after `seconds`. It keeps its place in the order."""
         if not self._unsent:
-            self._loop.call_later(seconds, self._write_soon)
+            self._loop.call_later(seconds, self.flush)
+        self.send_with_next(message)
+
+    def send_with_next(self, message: Message) -> None:
+        """It leaves with whatever is sent next, or at `flush`."""
         self._queue(0, None, pack(message), is_urgent=False)
+
+    def flush(self) -> None:
+        if self._unsent:
+            self._write_soon()
 
     def send_lazily(self, message: Message) -> None:
         """For bulk that the sender keeps anyway. It is packed when its turn comes, and counts against no limit."""
