@@ -1,5 +1,7 @@
+import pytest
 from harness.virtual import VirtualPool, expr
 
+from kuntur.queue.outbox import Letter
 from kuntur.queue.recurring import Recurring
 
 
@@ -17,3 +19,46 @@ def test_an_answer_that_reads_the_clock_is_never_remembered():
     job = virtual.job(virtual.submit(10, Age=expr("time() - 100")))
     age = Recurring(["Age"], lambda ad, now: ad.integer("Age", now=now))
     assert [age(job.cluster, job.ad, now) for now in (101, 107)] == [1, 7]
+
+
+def test_an_answer_that_reads_a_factorys_progress_follows_it():
+    virtual = VirtualPool()
+    cluster = virtual.submit(10, JobMaterializeLimit=1, OnExitHold=expr("JobMaterializeNextProcId == 3"))
+    virtual.join()
+    for _ in range(3):
+        (start,) = virtual.starts(5)
+        virtual.end(start)
+    assert virtual.job(cluster, 2).ad.string("HoldReason").startswith("The job attribute OnExitHold")
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {},
+        {"JobNotification": 1, "JobMachineAttrs": "Machine", "JobMachineAttrsHistoryLength": 2},
+        {"OnExitRemove": expr("NumJobCompletions > 1")},
+        {"OnExitHold": True, "OnExitHoldReason": expr("RemoteWallClockTime > 0 ? LastRemoteHost : 0")},
+        {"NumShadowStarts": 7, "bytessent": 1.5, "CommittedTime": "long", "RemoteWallClockTime": expr("QDate % 7")},
+    ],
+)
+def test_a_job_fares_in_a_large_cluster_as_it_does_alone(attributes):
+    def life(cluster_size):
+        virtual = VirtualPool()
+        reports, usage = virtual.core.reports, {"RemoteUserCpu": 2.0, "BytesSent": 30, "DiskUsage": 4}
+        virtual.join()
+        cluster, letters = virtual.submit(cluster_size, **attributes), []
+        for kind in ("exited", "evicted", "exited") if "OnExitRemove" in attributes else ("evicted", "exited"):
+            (start,) = virtual.starts(60)
+            virtual.execute(start)
+            reports.paused("w", start.attempt.id, True, virtual.now, virtual.now)
+            virtual.settle(3)
+            job = virtual.job(cluster)
+            virtual.end(start, kind, usage=usage)
+            letters += [parcel.body for parcel in virtual.core.queue.changes.parcels if isinstance(parcel, Letter)]
+        own = job.own()
+        virtual.settle()
+        return own, letters, [event for event in virtual.events if event.proc == 0 and event.code]
+
+    alone = life(1)
+    assert alone[0]["CumulativeSuspensionTime"] >= 6 and len(alone[1]) == ("JobNotification" in attributes)
+    assert life(10) == alone

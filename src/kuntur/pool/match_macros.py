@@ -9,6 +9,7 @@ from kuntur.classad.wire import WireAd
 from kuntur.errors import KunturError
 from kuntur.queue.attributes import is_name, sound
 from kuntur.queue.job import Job
+from kuntur.queue.recurring import Recurring
 from kuntur.queue.rules import SiteRules
 
 _MACRO = re.compile(r"\$\$\((?:\[(?P<expression>(?:(?!\$\$\().)*?)\]|(?P<name>[\w.]+)(?::(?P<default>[^()]*))?)\)")
@@ -16,6 +17,8 @@ _MOST_REMEMBERED = 100
 _MOST_MACROS = 1000
 _SIZE = frozenset({"Cpus", "SlotWeight"})
 _SIZE_REMEMBERED = {name: f"MachineAttr{name}0" for name in _SIZE}
+_WISHES = ("JobMachineAttrs", "JobMachineAttrsHistoryLength")
+_asks_to_remember = Recurring(_WISHES, lambda ad, now: any(name in ad for name in _WISHES))
 
 
 def has_macros(job: Job) -> bool:
@@ -57,16 +60,15 @@ def expand(ad: ClassAd, slot: ClassAd, now: float) -> WireAd:
     return sound(expanded)
 
 
-def remembers_only_size(job: Job, rules: SiteRules) -> bool:
-    """Then `remembered` reads nothing of the slot but Cpus and SlotWeight."""
-    return _SIZE.issuperset(rules.machine_attributes) and "JobMachineAttrs" not in job.ad
+def remembers_only_size(job: Job, rules: SiteRules, now: float) -> bool:
+    """Then `remembered` is this slot's Cpus and SlotWeight at most."""
+    is_usual = rules.machine_attributes_kept == 1 and _SIZE.issuperset(rules.machine_attributes)
+    return is_usual and not _asks_to_remember(job.cluster, job.ad, now)
 
 
-def size_remembered(job: Job, cpus: float, rules: SiteRules, now: float) -> WireAd:
+def size_remembered(cpus: float, rules: SiteRules) -> WireAd:
     """`remembered`, for a job that `remembers_only_size` and a slot that weighs its cores."""
-    if rules.machine_attributes_kept == 1 and "JobMachineAttrsHistoryLength" not in job.ad:
-        return {_SIZE_REMEMBERED[name]: cpus for name in rules.machine_attributes}
-    return remembered(job, ClassAd(dict.fromkeys(_SIZE, cpus)), rules, now)
+    return dict.fromkeys(map(_SIZE_REMEMBERED.__getitem__, rules.machine_attributes), cpus)
 
 
 def remembered(job: Job, slot: ClassAd, rules: SiteRules, now: float) -> WireAd:

@@ -69,8 +69,9 @@ class Reports:
             learnt = {name: value for name, value in attempt.expanded.items() if name.startswith("MATCH_")}
         if run.match:
             rules = self._access_points[job.cluster.access_point].rules
-            if match_macros.remembers_only_size(job, rules) and (cpus := self._dispatch.cores_as_weight(run.match)):
-                learnt |= run.match.attributes | match_macros.size_remembered(job, cpus, rules, now)
+            is_usual = match_macros.remembers_only_size(job, rules, now)
+            if is_usual and (cpus := self._dispatch.cores_as_weight(run.match)):
+                learnt |= run.match.attributes | match_macros.size_remembered(cpus, rules)
             elif slot := self._dispatch.slot_ad(run, now):
                 learnt |= run.match.attributes | match_macros.remembered(job, slot, rules, now)
         return learnt | attempt.away.learnt if attempt.away else learnt
@@ -95,7 +96,7 @@ class Reports:
         if attempt.executed_at:
             return
         self._begin(run, at, now)
-        is_first = not any(node.executed_at for node in job.attempts)
+        is_first = len(job.attempts) == 1 or not any(node.executed_at for node in job.attempts)
         attempt.executed_at = at
         self._dispatch.store(attempt)
         if attempt.is_void:

@@ -31,10 +31,11 @@ def _exited(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome, now: flo
     fields = runs.close(queue, job, attempt, outcome)
     ad = queue.edit(job)
     ad["NumJobCompletions"] = ad.integer("NumJobCompletions") + 1
-    if verdict := policy.hold_on_exit(ad, now):
+    verdict, reason = policy.on_exit(job.cluster, ad, now)
+    if verdict:
         queue.set_status(job, IDLE, now)
         steering.hold(queue, job, verdict.reason, verdict.code, verdict.subcode, now)
-    elif reason := policy.reason_to_run_again(ad, now):
+    elif reason:
         queue.set_status(job, IDLE, now)
         timeline.note(ad, now, f"It {timeline.ending(ad)} on {attempt.slot_name}, and was queued again: {reason}")
         queue.log(job, event.EVICTED, outcome.at, fields | {"Reason": reason})

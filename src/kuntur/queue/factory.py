@@ -12,6 +12,8 @@ UNMADE = 0
 LIMIT, MAX_IDLE = "JobMaterializeLimit", "JobMaterializeMaxIdle"
 NEXT_PROC, PAUSED, PAUSE_REASON = "JobMaterializeNextProcId", "JobMaterializePaused", "JobMaterializePauseReason"
 MADE_AT = "JobMaterializeDate"
+COURSE_KEYS = frozenset(name.lower() for name in (LIMIT, MAX_IDLE, NEXT_PROC, PAUSED, PAUSE_REASON))
+"""All that can change in a cluster's ad."""
 RECORD_KIND = "factory"
 
 

@@ -43,8 +43,6 @@ class Mailroom:
 
 def _news(ad: ClassAd, code: int) -> str:
     wish = ad.integer("JobNotification")
-    if not wish:
-        return ""
     if code == event.TERMINATED:
         has_failed = ad.boolean("ExitBySignal") or ad.integer("ExitCode") != ad.integer("JobSuccessExitCode")
         return f"{timeline.ending(ad)}." if wish in (_ALWAYS, _COMPLETE) or (wish == _ERROR and has_failed) else ""

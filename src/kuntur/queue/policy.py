@@ -177,15 +177,14 @@ def _earliest_release(ad: ClassAd) -> float:
     return ad.integer("EnteredCurrentStatus") + wait
 
 
-def hold_on_exit(ad: ClassAd, now: float) -> Verdict | None:
-    if ad.get("OnExitHold") in (None, False) or not is_true(ad.evaluate("OnExitHold", now=now)):
-        return None
-    return _ON_EXIT_HOLD.verdict("hold", ad, _text(ad, "OnExitHold"), now)
-
-
-def reason_to_run_again(ad: ClassAd, now: float) -> str:
-    """Empty if the job is finished. Only a plain false keeps it, not undefined."""
+def _on_exit(ad: ClassAd, now: float) -> tuple[Verdict | None, str]:
+    if is_true(ad.evaluate("OnExitHold", now=now)):
+        return _ON_EXIT_HOLD.verdict("hold", ad, _text(ad, "OnExitHold"), now), ""
     leaves = ad.evaluate("OnExitRemove", now=now)
-    if isinstance(leaves, (int, float)) and not leaves:
-        return f"The job attribute OnExitRemove expression '{_text(ad, 'OnExitRemove')}' evaluated to FALSE"
-    return ""
+    if isinstance(leaves, (int, float)) and not leaves:  # Only a plain false keeps it, not undefined.
+        return None, f"The job attribute OnExitRemove expression '{_text(ad, 'OnExitRemove')}' evaluated to FALSE"
+    return None, ""
+
+
+on_exit = Recurring(("OnExitHold", "OnExitHoldReason", "OnExitHoldSubCode", "OnExitRemove"), _on_exit)
+"""For a job that has exited: the verdict that holds it, or why it is to run again. With neither, it is finished."""

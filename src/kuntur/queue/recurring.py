@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
 from kuntur.classad import ClassAd, reads
+from kuntur.queue.factory import COURSE_KEYS
 from kuntur.queue.job import Cluster
 
 Answer = TypeVar("Answer")
@@ -19,11 +20,12 @@ class Recurring(Generic[Answer]):
         self._work_out = work_out
 
     def __call__(self, cluster: Cluster, job_ad: ClassAd, now: float) -> Answer:
-        if cluster.size <= _FEW_JOBS:
-            return self._work_out(job_ad, now)
-        if self not in cluster.answers:
+        known: tuple[frozenset[str], Answer] | None = cluster.answers.get(self)
+        if known and job_ad.own.keys().isdisjoint(known[0]):
+            return known[1]
+        if cluster.size > _FEW_JOBS and self not in cluster.answers:
             read = reads(cluster.ad, self._names)
-            is_steady = not (read.clock or read.random or read.opaque)
+            is_steady = not (read.clock or read.random or read.opaque) and read.own.isdisjoint(COURSE_KEYS)
             cluster.answers[self] = (read.own, self._work_out(cluster.ad, now)) if is_steady else None
-        known: tuple[frozenset[str], Answer] | None = cluster.answers[self]
-        return known[1] if known and job_ad.own.keys().isdisjoint(known[0]) else self._work_out(job_ad, now)
+            return self(cluster, job_ad, now)
+        return self._work_out(job_ad, now)

@@ -26,6 +26,16 @@ _NAMED_AS_THEIR_TOTALS = frozenset(name for name, (_, total) in _TOTALLED.items(
 _OPEN_FIGURES = frozenset(name for name in MEASURED if name.lower() not in FIXED)
 """Nearly every report has only these, and so needs no filtering."""
 _SIZES = ("ImageSize", "MemoryUsage", "ResidentSetSize")
+_OF_THE_RUN_ALONE = {"remotehost", "allremotehosts", "shadowbday", "lastremotepool"}
+_STARTS = ("NumShadowStarts", "JobRunCount", "NumJobMatches")
+_SUMS = (*(total for _, total in _TOTALLED.values()), "RemoteWallClockTime", "CumulativeSlotTime", "CommittedSlotTime")
+_WHOLE_SUMS = ("CommittedTime", "LastSuspensionTime")
+
+_with_another_start = Recurring[WireAd](_STARTS, lambda ad, now: {name: ad.integer(name) + 1 for name in _STARTS})
+_sums_so_far = Recurring(
+    _SUMS + _WHOLE_SUMS,
+    lambda ad, now: {name: ad.number(name) for name in _SUMS} | {name: ad.integer(name) for name in _WHOLE_SUMS},
+)
 
 
 def unset(ad: ClassAd, name: str) -> None:
@@ -42,30 +52,35 @@ def begin(queue: Queue, job: Job, attempt: Attempt, from_match: WireAd, now: flo
         ad.update({"JobLastStartDate": ad.integer("JobCurrentStartDate"), "RemoteUserCpu": 0.0, "RemoteSysCpu": 0.0})
     else:
         ad["JobStartDate"] = began
-    ad.update(
+    ad.update_wire(
         {
+            **_with_another_start(job.cluster, ad, now),
             "JobCurrentStartDate": began,
             "ShadowBday": began,
             "LastMatchTime": int(attempt.ordered_at),
-            "NumShadowStarts": ad.integer("NumShadowStarts") + 1,
-            "JobRunCount": ad.integer("JobRunCount") + 1,
-            "NumJobMatches": ad.integer("NumJobMatches") + 1,
             "CurrentHosts": len(job.attempts),
             "RemoteHost": job.attempts[0].slot_name,
+            **provisioned(attempt),
+            **from_match,
         }
     )
     if len(job.attempts) > 1:
         ad["AllRemoteHosts"] = ",".join(node.slot_name for node in job.attempts)
-    ad.update_wire(provisioned(attempt) | from_match)
 
 
 def provisioned(attempt: Attempt) -> WireAd:
     if attempt.claim is None:
         return {}
-    given: WireAd = {f"{name}Provisioned": amount for name, amount in attempt.claim.resources.items()}
+    resources = attempt.claim.resources
+    given: WireAd = dict(zip(_provisioned_names(*resources), resources.values(), strict=True))
     for name, units in attempt.claim.units.items():
         given[f"Assigned{name}"] = ",".join(units)
     return given
+
+
+@lru_cache(256)
+def _provisioned_names(*resources: str) -> list[str]:
+    return [f"{name}Provisioned" for name in resources]
 
 
 def execute(queue: Queue, job: Job, attempt: Attempt, place: WireAd) -> None:
@@ -114,35 +129,34 @@ def _end_suspension(ad: ClassAd, at: float) -> None:
 
 def close(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome) -> WireAd:
     """Add a run that has ended to the job's totals. Returns the fields of the event that reports it."""
-    ad = queue.edit(job)
+    before = _sums_so_far(job.cluster, job.ad, outcome.at)
+    ad = measure(queue, job, outcome.usage)
     fields: WireAd = {}
     totals: WireAd = {}
     for name, (field, total) in _TOTALLED.items():
         fields[field] = amount = outcome.amount(name)
-        totals[total] = to_wire(ad.number(total) + amount)
-    measure(queue, job, outcome.usage).update_wire(totals)
+        totals[total] = to_wire(before[total] + amount)
+    ad.update_wire(totals)
     seconds = max(0, int(outcome.at) - int(attempt.began_at))
     slot_seconds = seconds * (attempt.claim.resources.get("Cpus", 1) if attempt.claim else 1)
-    _end_suspension(ad, outcome.at)
-    ad.update(
-        {
-            "RemoteWallClockTime": ad.number("RemoteWallClockTime") + seconds,
-            "LastRemoteWallClockTime": float(seconds),
-            "CumulativeSlotTime": ad.number("CumulativeSlotTime") + slot_seconds,
-            "LastRemoteHost": attempt.slot_name,
-            "CurrentHosts": 0,
-        }
-    )
-    for name in ("RemoteHost", "AllRemoteHosts", "ShadowBday"):
-        ad.pop(name)
-    if "LastRemotePool" in ad:
-        ad.pop("LastRemotePool")
+    if before["LastSuspensionTime"]:
+        _end_suspension(ad, outcome.at)
+    closing: dict[str, float | str] = {
+        "RemoteWallClockTime": before["RemoteWallClockTime"] + seconds,
+        "LastRemoteWallClockTime": float(seconds),
+        "CumulativeSlotTime": before["CumulativeSlotTime"] + slot_seconds,
+        "LastRemoteHost": attempt.slot_name,
+        "CurrentHosts": 0,
+    }
+    if outcome.kind == "exited":
+        closing["CommittedTime"] = before["CommittedTime"] + seconds
+        closing["CommittedSlotTime"] = before["CommittedSlotTime"] + slot_seconds
+    ad.update(closing)
+    for key in ad.own.keys() & _OF_THE_RUN_ALONE:
+        ad.pop(key)
     if attempt.away and "RemotePool" in ad:
         ad["LastRemotePool"] = ad.string("RemotePool")
         ad.pop("RemotePool")
-    if outcome.kind == "exited":
-        ad["CommittedTime"] = ad.integer("CommittedTime") + seconds
-        ad["CommittedSlotTime"] = ad.number("CommittedSlotTime") + slot_seconds
     exit_fields = exit_status(outcome)
     if exit_fields:
         unset(ad, "ExitCode" if outcome.signal else "ExitSignal")

@@ -172,10 +172,11 @@ class Queue:
 
     def log(self, job: Job, code: int, at: float, fields: WireAd) -> None:
         ad, event = job.ad, Event(code, job.cluster.id, job.proc, at, fields)
-        for path, is_xml in _logs_of(job.cluster, ad, at):
+        logs, wants_mail = _listeners(job.cluster, ad, at)
+        for path, is_xml in logs:
             self.post(job.cluster, path, is_xml, event)
         self.post_to_site(job.cluster, event)
-        if letter := self.mailroom.letter(job, ad, code, at):
+        if wants_mail and (letter := self.mailroom.letter(job, ad, code, at)):
             self.changes.parcels.append(letter)
 
     def post_to_site(self, cluster: Cluster, event: Event) -> None:
@@ -221,4 +222,6 @@ def logs_of(ad: ClassAd) -> list[tuple[str, bool]]:
     return list(logs.items())
 
 
-_logs_of = Recurring(LOG_ATTRIBUTES, lambda ad, now: logs_of(ad))
+_listeners = Recurring(
+    [*LOG_ATTRIBUTES, "JobNotification"], lambda ad, now: (logs_of(ad), bool(ad.integer("JobNotification")))
+)
