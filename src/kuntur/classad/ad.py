@@ -64,12 +64,12 @@ class ClassAd:
     def get(self, name: str) -> Value | Expr | None:
         """The attribute as it is stored, unevaluated."""
         key = _KEY_OF_USUAL_SPELLING.get(name) or name.lower()
-        value = self.own.get(key)
-        ad = self.parent
-        while value is None and ad is not None:
-            value = ad.own.get(key)
+        ad = self
+        while key not in ad.own:
+            if ad.parent is None:
+                return None
             ad = ad.parent
-        return value
+        return ad.own[key]
 
     def __getitem__(self, name: str) -> Value | Expr:
         value = self.get(name)
@@ -198,13 +198,12 @@ class ClassAd:
         names = _USUAL_SPELLING
         if self._spellings:
             names = {key: self._spellings.get(key) or names[key] for key in self.own}
-        wire: WireAd = {}
-        for key, value in items:
-            if type(value) in _TRAVEL_AS_THEY_ARE or (type(value) is float and value - value == 0.0):
-                wire[names[key]] = value
-            else:
-                wire[names[key]] = wire_form(value)
-        return wire
+        return {
+            names[key]: value
+            if type(value) in _TRAVEL_AS_THEY_ARE or (type(value) is float and value - value == 0.0)
+            else wire_form(value)
+            for key, value in items
+        }
 
     @classmethod
     def from_wire(cls, wire: Mapping[str, WireValue], parent: ClassAd | None = None) -> ClassAd:

@@ -3,7 +3,6 @@
 import time
 from functools import lru_cache
 
-from kuntur.queue.changes import RunRow
 from kuntur.queue.job import Attempt, Job
 from kuntur.queue.state import Queue
 from kuntur.slots.outcome import Outcome
@@ -19,10 +18,10 @@ def account_for(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome) -> N
     cpu_seconds = outcome.amount("RemoteUserCpu") + outcome.amount("RemoteSysCpu")
     submitter, began, ended = job.cluster.owner, attempt.began_at, max(attempt.began_at, outcome.at)
     who = submitter.rpartition("@")[0], submitter, job.ad.string("AcctGroup", now=ended)[:200]
-    key, where = (serial, attempt.cluster, attempt.proc, attempt.node), (attempt.worker, attempt.slot_name)
-    how = outcome.kind, outcome.reason
+    key = serial, attempt.cluster, attempt.proc, attempt.node
+    course = attempt.worker, attempt.slot_name, began, ended, outcome.kind, outcome.reason
     used = cpus, gpus, resources.get("Memory", 0), cpu_seconds, outcome.amount("ResidentSetSize") / 1024
-    changes.runs.append(RunRow(*key, *who, *where, began, ended, *how, *used))
+    changes.runs.append(key + who + course + used)
     for day, share, is_last in _days(began, ended) if attempt.claim and not attempt.away else ():
         seconds = (ended - began) * share
         totals = changes.usage.setdefault((day, *who), [0] * 5)

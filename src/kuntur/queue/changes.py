@@ -19,27 +19,6 @@ class ClusterRow(NamedTuple):
     ad: bytes = b"{}"
 
 
-class RunRow(NamedTuple):
-    serial: int
-    cluster: int
-    proc: int
-    node: int
-    owner: str
-    submitter: str
-    group: str
-    machine: str
-    slot: str
-    began_at: float
-    ended_at: float
-    outcome: str
-    reason: str
-    cpus: float
-    gpus: float
-    memory_mb: float
-    cpu_seconds: float
-    peak_memory_mb: float
-
-
 class MachineRow(NamedTuple):
     name: str
     address: str
@@ -58,6 +37,8 @@ HistoryRow = tuple[int, int, int, str, str, int, int, bytes]
 """serial, cluster, proc, owner, access_point, status, left_at, ad"""
 AttemptRow = tuple[int, int, int, bytes]
 """id, cluster, proc, the attempt in JSON"""
+RunRow = tuple[int | float | str, ...]
+"""The columns of the table `ended_runs`."""
 
 
 @dataclass

@@ -26,7 +26,9 @@ class Budget:
 
     def spend(self, units: float) -> None:
         """Call it before a piece of work."""
-        if self.is_spent():
+        if METER.steps != self._metered:
+            self.settle()
+        if self.left <= 0:
             raise OutOfBudgetError
         self.left -= units
 

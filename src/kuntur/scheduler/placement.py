@@ -6,7 +6,7 @@ from kuntur.classad import ClassAd, is_true
 from kuntur.scheduler.budget import Budget
 from kuntur.scheduler.classes import SlotClass
 from kuntur.scheduler.index import Indexes
-from kuntur.scheduler.inventory import Inventory
+from kuntur.scheduler.inventory import Berth, Inventory
 from kuntur.scheduler.policy import Policy
 from kuntur.scheduler.ranking import Place, Ranking
 from kuntur.scheduler.shapes import Shape
@@ -38,13 +38,16 @@ class Placer:
         candidates = self._candidates(shape, budget, now)
         if len(candidates) > _FEW:
             return self._walk(shape, budget, now)
-        fitting = [slot_class for slot_class in list(candidates) if self._fits(shape, slot_class, budget, now)]
+        fitting: list[Berth] = []
+        for slot_class in list(candidates):
+            if self._fits(shape, slot_class, budget, now):
+                if len(fitting) + len(slot_class.members) > _FEW:
+                    return self._walk(shape, budget, now)
+                fitting += slot_class.members
         if not fitting:
             return iter(())
-        if sum([len(slot_class.members) for slot_class in fitting]) > _FEW:
-            return self._walk(shape, budget, now)
         place = self.ranking(shape).place
-        return iter(sorted([place(berth, budget, now) for slot_class in fitting for berth in slot_class.members]))
+        return iter(sorted([place(berth, budget, now) for berth in fitting]))
 
     def _walk(self, shape: Shape, budget: Budget, now: float) -> Iterator[Place]:
         """Go down the ranking, so that a class is judged only when nothing better fits."""
