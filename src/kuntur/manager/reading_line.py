@@ -5,6 +5,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 
+from kuntur.manager.lockstep import Lockstep
+
 _SECONDS_A_ROUND = 0.01
 _SECONDS_A_COMMIT, _REST_SECONDS = 0.15, 0.05
 """Reading slows the commit under way and swells the next. It never stops, as a slow store must not cost the leases."""
@@ -15,6 +17,7 @@ class ReadingLine:
         self._waiting: deque[tuple[float, Callable[[], None]]] = deque()
         self._is_due = False
         self._seconds_left = _SECONDS_A_COMMIT
+        self.lockstep = Lockstep()
 
     @property
     def longest_wait(self) -> float:
@@ -37,13 +40,14 @@ class ReadingLine:
 
     def _serve(self) -> None:
         """One that joins again waits for the next round of the event loop."""
-        began = now = time.monotonic()
+        began = time.monotonic()
         try:
-            for _ in range(len(self._waiting)):
-                self._waiting.popleft()[1]()
-                if (now := time.monotonic()) > began + _SECONDS_A_ROUND:
-                    break
+            with self.lockstep.gathering():
+                for _ in range(len(self._waiting)):
+                    self._waiting.popleft()[1]()
+                    if time.monotonic() > began + _SECONDS_A_ROUND:
+                        break
         finally:
-            self._seconds_left -= now - began
+            self._seconds_left -= time.monotonic() - began
             self._is_due = False
             self._serve_soon()

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from functools import partial
 
 from kuntur.classad.wire import WireAd
 from kuntur.manager.engine import Engine, ticks
@@ -16,20 +17,24 @@ from kuntur.slots.figures import figures_in
 from kuntur.slots.outcome import Outcome
 
 _CLOCK_TOLERANCE = 10.0
+_IN_LOCKSTEP = (work.Executing, work.Ended)
 _log = logging.getLogger(__name__)
 
 
 class WorkerSession:
     def __init__(self, engine: Engine, links: dict[str, Link], link: Link) -> None:
         self._engine = engine
+        self._lockstep = engine.lines["worker"].lockstep
         self._links = links
         self._link = link
         self._worker: Worker | None = None
         self._clock_behind = 0.0
 
     def hear(self, messages: list[Message]) -> None:
-        now = time.time()
         for message in messages:
+            if not isinstance(message, _IN_LOCKSTEP):
+                self._lockstep.catch_up(self._link)
+            now = time.time()
             if isinstance(message, work.WorkerHello):
                 self._greet(message, now)
             elif self._worker is None or self._links.get(self._worker.name) is not self._link:
@@ -111,11 +116,14 @@ class WorkerSession:
         reports, stays = pool.reports, pool.guests.stays
         match message:
             case work.Report() if stays and (stay := stays.live(worker, message.attempt)):
+                self._lockstep.catch_up(self._link)
                 self._take_of_guest(stay, message, now)
             case work.Ended():
-                reports.ended(name, message.attempt, self._sound(message.outcome, now), now)
+                outcome = self._sound(message.outcome, now)
+                self._lockstep.add(self._link, partial(reports.ending, name, message.attempt, outcome))
             case work.Executing():
-                reports.executing(name, message.attempt, self._when(message.at, now), message.scratch, now)
+                at = self._when(message.at, now)
+                self._lockstep.add(self._link, partial(reports.starting, name, message.attempt, at, message.scratch))
             case work.Accepted():
                 reports.accepted(name, message.attempt, self._when(message.at, now), now)
             case work.Progress():

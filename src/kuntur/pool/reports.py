@@ -9,6 +9,7 @@ from kuntur.pool.accounting import account_for
 from kuntur.pool.black_holes import BlackHoles
 from kuntur.pool.dispatch import Dispatch, Run
 from kuntur.pool.orders import ForgetOrder
+from kuntur.pool.steps import Steps, finish
 from kuntur.queue import endings, runs, steering, timeline
 from kuntur.queue.job import Job
 from kuntur.queue.state import Queue
@@ -88,14 +89,19 @@ class Reports:
             self._queue.log(run.job, event.GRID_SUBMIT, now, fields)
 
     def executing(self, worker: str, attempt: int, at: float, scratch: str, now: float) -> None:
+        finish(self.starting(worker, attempt, at, scratch, now))
+
+    def starting(self, worker: str, attempt: int, at: float, scratch: str, now: float) -> Steps:
+        """`executing`, in steps between which reports of other attempts may be taken."""
         if run := self._live(worker, attempt):
+            self._begin(run, at, now)
+            yield
             self._execute(run, at, scratch, now)
 
     def _execute(self, run: Run, at: float, scratch: str, now: float) -> None:
         attempt, job = run.attempt, run.job
         if attempt.executed_at:
             return
-        self._begin(run, at, now)
         is_first = len(job.attempts) == 1 or not any(node.executed_at for node in job.attempts)
         attempt.executed_at = at
         self._dispatch.store(attempt)
@@ -125,29 +131,45 @@ class Reports:
                 runs.resume(self._queue, run.job, at, now)
 
     def ended(self, worker: str, attempt: int, outcome: Outcome, now: float) -> None:
+        finish(self.ending(worker, attempt, outcome, now))
+
+    def ending(self, worker: str, attempt: int, outcome: Outcome, now: float) -> Steps:
+        """`ended`, in steps between which reports of other attempts may be taken."""
         self._dispatch.orders.append(ForgetOrder(worker, attempt))
         if run := self._live(worker, attempt):
             if outcome.kind == "exited":
+                self._begin(run, outcome.at, now)
                 self._execute(run, outcome.at, "", now)
             elif outcome.kind == "failed" and (runs.exit_status(outcome) or not run.attempt.away):
                 # Another system may refuse a job, which then has not begun.
                 self._begin(run, outcome.at, now)
-            self.end(run, outcome, now)
+            if run.job.cluster.universe == PARALLEL_UNIVERSE:  # Its nodes must not see one another half ended.
+                self.end(run, outcome, now)
+            else:
+                yield from self._ending(run, outcome, now)
 
     def end(self, run: Run, outcome: Outcome, now: float) -> None:
         """The attempt is certainly over."""
-        attempt, job = run.attempt, run.job
+        finish(self._ending(run, outcome, now))
+
+    def _ending(self, run: Run, outcome: Outcome, now: float) -> Steps:
+        attempt, job, is_node = run.attempt, run.job, run.job.cluster.universe == PARALLEL_UNIVERSE
+        # In one step, so that the attempt is always a witness either as live or as ended.
         attempt.outcome = outcome
+        is_doubted = not is_node and run.match and self._black_holes.doubts(run, outcome, now)
+        yield
         if attempt.began_at:
             account_for(self._queue, job, attempt, outcome)
+        yield
         was_refused = outcome.kind == "declined" and attempt.stop_mode is None
         self._dispatch.free(run, now, outcome.reason if was_refused else "")
-        if job.cluster.universe == PARALLEL_UNIVERSE:
+        yield
+        if is_node:
             self._end_node(run, outcome)
-        elif run.match and self._black_holes.doubts(run, outcome, now):
+        if is_doubted:
             self._dispatch.store(attempt)
-            return
-        self.conclude(run, now)
+        else:
+            self.conclude(run, now)
 
     def settle_doubts(self, now: float) -> None:
         for run, excuse in self._black_holes.verdicts(now):
