@@ -72,10 +72,10 @@ def test_acting_on_a_job_that_is_still_to_come_says_so(pool):
     assert pool.run("condor_hold", f"{cluster}.10", check=False).stderr == f"Job {cluster}.10 not found\n"
 
 
-@pytest.mark.parametrize("command", ["max_idle", "max_materialize"])
-def test_a_negative_limit_is_none_and_gets_a_warning(pool, command):
-    pool.start().write("late.sub", f"{STUCK}{command} = -1\nqueue 3")
-    assert f"{command} = -1 sets no limit." in pool.run("condor_submit", "late.sub").stderr
+@pytest.mark.parametrize("command", ["max_idle = -1", "max_materialize = 0"])
+def test_a_limit_that_is_none_gets_a_warning(pool, command):
+    pool.start().write("late.sub", f"{STUCK}{command}\nqueue 3")
+    assert f"{command} sets no limit." in pool.run("condor_submit", "late.sub").stderr
     lists(pool, "1", [0, 1, 2])
 
 

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from kuntur.cli.lean_msgspec import asdict
@@ -12,6 +13,7 @@ from kuntur.cli.selecting import CONSTRAINT, NAME, POOL, VERSION, all_of, naming
 from kuntur.client.session import Session
 from kuntur.config import load_config
 from kuntur.protocol.jobs import WHOLE_CLUSTER, Acted, Action, ActOnJobs, DescribeQueue, QueryHistory, Selection
+from kuntur.protocol.message import Refusal
 from kuntur.version import print_version
 
 
@@ -100,13 +102,15 @@ class _Actor:
         self._print_totals(Counter(fates.values()))
         for (cluster, proc), fate in fates.items():
             print(self._message(f"{cluster}.{proc}", fate), file=sys.stdout if fate == "done" else sys.stderr)
-        self._tell_of_unmade([job for job, fate in fates.items() if fate == "not_found"])
+        if missing := [job for job, fate in fates.items() if fate == "not_found"]:
+            with suppress(Refusal):  # The action's result stands without the hint.
+                self._tell_of_unmade(missing)
         return "done" in fates.values()
 
     def _tell_of_unmade(self, missing: list[tuple[int, int]]) -> None:
         """Such a job is still to come, which "not found" alone would hide."""
         clusters = [(cluster, WHOLE_CLUSTER) for cluster in dict(missing)]
-        unmade = self._session.unmade(Selection(ids=clusters, access_point=self._access_point)) if missing else {}
+        unmade = self._session.unmade(Selection(ids=clusters, access_point=self._access_point))
         for cluster in dict.fromkeys(cluster for cluster, proc in missing if proc in unmade.get(cluster, ())):
             print(
                 f"The jobs from {cluster}.{unmade[cluster].start} on have yet to materialise. "

@@ -160,8 +160,8 @@ class Staged:
             return
         if shared.get(MAX_IDLE) == 0:
             self.warnings[_NO_ROOM.format(self.row.id)] = None
-        for command, name in (("max_idle", MAX_IDLE), ("max_materialize", LIMIT)):
-            if isinstance(most := shared.get(name), int) and most < 0:
+        for command, name, least in (("max_idle", MAX_IDLE, 0), ("max_materialize", LIMIT, 1)):
+            if isinstance(most := shared.get(name), int) and most < least:
                 self.warnings[f"{command} = {most} sets no limit. Give a number above 0, or leave it out."] = None
         self.cluster.factory = Factory(Course(self._submit_host))
 
