@@ -1,6 +1,7 @@
 import pytest
 from harness.virtual import VirtualPool, expr
 
+from kuntur.classad.usermaps import set_user_maps
 from kuntur.queue.outbox import Letter
 from kuntur.queue.recurring import Recurring
 
@@ -29,6 +30,18 @@ def test_an_answer_that_reads_a_factorys_progress_follows_it():
         (start,) = virtual.starts(5)
         virtual.end(start)
     assert virtual.job(cluster, 2).ad.string("HoldReason").startswith("The job attribute OnExitHold")
+
+
+def test_an_answer_that_reads_a_user_map_follows_a_reconfig():
+    virtual = VirtualPool()
+    job = virtual.job(virtual.submit(10, Lab=expr('userMap("labs", Owner)')))
+    lab, answers = Recurring(["Lab"], lambda ad, now: ad.string("Lab")), []
+    for name in ("optics", "botany"):
+        set_user_maps({"labs": f"* alice {name}"})
+        virtual.core.reconfigure(virtual.config, virtual.now)
+        answers.append(lab(job.cluster, job.ad, 0))
+    set_user_maps({})
+    assert answers == ["optics", "botany"]
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,8 @@ class Pool:
 
     def reconfigure(self, config: Config, now: float) -> None:
         self._read_config(config)
+        for cluster in self.queue.clusters.values():
+            cluster.answers.clear()  # They may rest on a userMap().
         self._black_holes.reconfigure(config)
         self.scheduler.reconfigure(config, now)
 

@@ -37,8 +37,9 @@ HistoryRow = tuple[int, int, int, str, str, int, int, bytes]
 """serial, cluster, proc, owner, access_point, status, left_at, ad"""
 AttemptRow = tuple[int, int, int, bytes]
 """id, cluster, proc, the attempt in JSON"""
-RunRow = tuple[int | float | str, ...]
-"""The columns of the table `ended_runs`."""
+RunRow = tuple[int, int, int, int, str, str, str, str, str, float, float, str, str, float, float, float, float, float]
+"""serial, cluster, proc, node, owner, submitter, group, machine, slot, began_at, ended_at, outcome, reason, cpus, gpus,
+memory_mb, cpu_seconds, peak_memory_mb"""
 
 
 @dataclass

@@ -29,12 +29,12 @@ _SIZES = ("ImageSize", "MemoryUsage", "ResidentSetSize")
 _OF_THE_RUN_ALONE = {"remotehost", "allremotehosts", "shadowbday", "lastremotepool"}
 _STARTS = ("NumShadowStarts", "JobRunCount", "NumJobMatches")
 _SUMS = (*(total for _, total in _TOTALLED.values()), "RemoteWallClockTime", "CumulativeSlotTime", "CommittedSlotTime")
-_WHOLE_SUMS = ("CommittedTime", "LastSuspensionTime")
+_WHOLE_TIMES = ("CommittedTime", "LastSuspensionTime")
 
 _with_another_start = Recurring[WireAd](_STARTS, lambda ad, now: {name: ad.integer(name) + 1 for name in _STARTS})
-_sums_so_far = Recurring(
-    _SUMS + _WHOLE_SUMS,
-    lambda ad, now: {name: ad.number(name) for name in _SUMS} | {name: ad.integer(name) for name in _WHOLE_SUMS},
+_before_this_run = Recurring(
+    _SUMS + _WHOLE_TIMES,
+    lambda ad, now: {name: ad.number(name) for name in _SUMS} | {name: ad.integer(name) for name in _WHOLE_TIMES},
 )
 
 
@@ -129,7 +129,7 @@ def _end_suspension(ad: ClassAd, at: float) -> None:
 
 def close(queue: Queue, job: Job, attempt: Attempt, outcome: Outcome) -> WireAd:
     """Add a run that has ended to the job's totals. Returns the fields of the event that reports it."""
-    before = _sums_so_far(job.cluster, job.ad, outcome.at)
+    before = _before_this_run(job.cluster, job.ad, outcome.at)
     ad = measure(queue, job, outcome.usage)
     fields: WireAd = {}
     totals: WireAd = {}
