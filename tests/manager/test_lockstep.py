@@ -10,7 +10,7 @@ from kuntur.eventlog.event import EXECUTE, SUBMIT, SUSPENDED, TERMINATED
 from kuntur.manager import lockstep, worker_links
 from kuntur.manager.reading_line import ReadingLine
 from kuntur.manager.worker_links import WorkerSession
-from kuntur.pool import reports
+from kuntur.pool import black_holes, reports
 from kuntur.protocol import work
 from kuntur.protocol.link import Peer
 from kuntur.slots.claim import SlotSpec
@@ -25,19 +25,18 @@ class SilentLink:
 
 
 class Site:
-    def __init__(self, monkeypatch, names, cpus):
-        self.virtual, line, self.links = VirtualPool("BLACK_HOLE_FAILURES = 0"), ReadingLine(), {}
-        for module in (lockstep, worker_links):
-            monkeypatch.setattr(module, "time", SimpleNamespace(time=lambda: self.virtual.now))
+    def __init__(self, monkeypatch, names, cpus, config="BLACK_HOLE_FAILURES = 0"):
+        self.virtual, line, self.links = VirtualPool(config), ReadingLine(), {}
+        monkeypatch.setattr(lockstep, "time", SimpleNamespace(time=lambda: self.virtual.now))
         monkeypatch.setattr(worker_links, "ticks", lambda: self.virtual.now)
         self.engine = SimpleNamespace(pool=self.virtual.core, fault="", wake=bool, lines={"worker": line})
         self.round, self.cpus = line.lockstep.gathering, cpus
         self.sessions = {name: self.join(name) for name in names}
 
-    def join(self, name, attempts=()):
+    def join(self, name, attempts=(), instance="first"):
         session = WorkerSession(self.engine, self.links, SilentLink())
         ad, resources = {"Machine": name, "Requirements": True}, {"Cpus": self.cpus, "Memory": 4096, "Disk": 10**8}
-        session.hear([work.WorkerHello(name, "first", [SlotSpec(1, ad, resources, True)], list(attempts))])
+        session.hear([work.WorkerHello(name, instance, [SlotSpec(1, ad, resources, True)], list(attempts))])
         return session
 
     def execute(self, start):
@@ -86,6 +85,55 @@ def test_an_end_counts_once_if_its_worker_comes_back_in_the_same_round(monkeypat
     assert site.virtual.codes(cluster) == [SUBMIT, EXECUTE, TERMINATED]
 
 
+def test_an_end_counts_if_a_rival_takes_its_workers_name_in_the_same_round(monkeypatch):
+    site = Site(monkeypatch, "a", 2)
+    site.virtual.submit()
+    (kept,) = site.virtual.starts()
+    site.sessions["a"].end()
+    site.sessions["a"] = site.join("a", instance="second")
+    cluster = site.virtual.submit()
+    (start,) = site.virtual.starts()
+    with site.round():
+        site.end(start)
+        site.join("a", [kept.attempt.id])
+    site.virtual.settle()
+    assert site.virtual.codes(cluster) == [SUBMIT, EXECUTE, TERMINATED]
+
+
+def test_few_reports_are_left_for_the_end_of_a_round_however_few_links_bring_them(monkeypatch):
+    monkeypatch.setattr(lockstep, "_MOST_REPORTS", 4)
+    site = Site(monkeypatch, "a", 9)
+    site.virtual.submit(9)
+    starts = site.virtual.starts()
+    with site.round():
+        for start in starts:
+            site.end(start)
+        assert len(site.virtual.core.dispatch.runs) == 1
+
+
+def test_half_ended_attempts_do_not_hide_the_witnesses_against_a_machine(monkeypatch):
+    monkeypatch.setattr(black_holes, "_WITNESSES", 2)
+    site = Site(monkeypatch, "abcd", 1, config="")
+    site.virtual.submit(4)
+    *evicted, failing, _ = site.virtual.starts()
+    with site.round():
+        for start in evicted:
+            site.end(start, "evicted")
+        site.end(failing, exit_code=1)
+    assert failing.attempt.id in site.virtual.core.dispatch.runs
+
+
+def test_nothing_of_a_batch_is_taken_after_a_fault_in_it(monkeypatch):
+    site = Site(monkeypatch, "a", 2)
+    site.virtual.submit(2)
+    first, second = (start.attempt for start in site.virtual.starts())
+    monkeypatch.setattr(reports, "account_for", lambda *_: 1 / 0)
+    now = site.virtual.now
+    with site.round():
+        site.sessions["a"].hear([work.Ended(first.id, Outcome("exited", now, 0)), work.Accepted(second.id, now)])
+    assert not second.began_at
+
+
 def test_a_fault_in_one_report_closes_its_link_and_stops_no_other(monkeypatch, caplog):
     site = Site(monkeypatch, "abc", 1)
     site.virtual.submit(3)
@@ -102,7 +150,7 @@ def test_a_fault_in_one_report_closes_its_link_and_stops_no_other(monkeypatch, c
 
 @pytest.mark.parametrize("seed", range(10))
 def test_jobs_fare_as_if_their_reports_were_taken_one_by_one(monkeypatch, seed):
-    def fates(most_links):
+    def fates(most_reports):
         site, drawn = Site(monkeypatch, "abcdef", 2), random.Random(seed)
         virtual = site.virtual
         virtual.submit(JobUniverse=11, MinHosts=5, MaxHosts=5, ParallelShutdownPolicy="WAIT_FOR_ALL")
@@ -110,7 +158,7 @@ def test_jobs_fare_as_if_their_reports_were_taken_one_by_one(monkeypatch, seed):
         starts = virtual.starts(5)
         assert len(starts) == 12
         drawn.shuffle(starts)
-        monkeypatch.setattr(lockstep, "_MOST_LINKS", most_links)
+        monkeypatch.setattr(lockstep, "_MOST_REPORTS", most_reports)
         with site.round():
             for start in starts[:9]:
                 site.execute(start)

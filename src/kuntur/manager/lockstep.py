@@ -9,17 +9,13 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import zip_longest
 
 from kuntur.pool.steps import Steps, finish
 from kuntur.protocol.link import Link
 
-Report = partial[Steps]
-"""It lacks its last argument, the time."""
-
-_MOST_LINKS = 100
-"""The jobs of more would not stay in the processor's cache from one step to the next."""
+_MOST_REPORTS = 100
+"""The jobs of more would not stay in the processor's cache, and the round would outlast its time."""
 _log = logging.getLogger(__name__)
 
 
@@ -27,43 +23,50 @@ class Lockstep:
     """Each link's reports are taken in their order. Only other links' steps come between the steps of one."""
 
     def __init__(self) -> None:
-        self._is_gathering = False
-        self._gathered: dict[Link, list[Report]] = {}
+        self._round_began: float | None = None
+        self._gathered: dict[Link, list[tuple[type, Steps]]] = {}
+        self._count = 0
+
+    def now(self) -> float:
+        """One time for a whole round, as its reports are not taken in the order in which they were read."""
+        return self._round_began or time.time()
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
         """All is taken by the end of the block, which must not await. Outside it, a report is taken at once."""
-        self._is_gathering = True
+        self._round_began = time.time()
         try:
             yield
         finally:
-            self._is_gathering = False
+            self._round_began = None
             self._take_all()
 
-    def add(self, link: Link, report: Report) -> None:
-        self._gathered.setdefault(link, []).append(report)
-        if len(self._gathered) >= _MOST_LINKS or not self._is_gathering:
+    def add(self, link: Link, kind: type, report: Steps) -> None:
+        self._gathered.setdefault(link, []).append((kind, report))
+        self._count += 1
+        if self._count >= _MOST_REPORTS or self._round_began is None:
             self._take_all()
 
     def catch_up(self, link: Link) -> None:
-        """Call it before the link's other messages take effect."""
+        """Call it before anything else that bears on the link's attempts."""
         if reports := self._gathered.pop(link, None):
-            finish(_steps_of(link, reports, time.time()))
+            self._count -= len(reports)
+            finish(_steps_of(link, reports))
 
     def _take_all(self) -> None:
-        gathered, self._gathered, now = self._gathered, {}, time.time()
+        gathered, self._gathered, self._count = self._gathered, {}, 0
         alike = defaultdict(list)
         for link, reports in gathered.items():
-            alike[reports[0].func].append(_steps_of(link, reports, now))
+            alike[reports[0][0]].append(_steps_of(link, reports))
         for steps in alike.values():
             for _ in zip_longest(*steps):
                 pass
 
 
-def _steps_of(link: Link, reports: list[Report], now: float) -> Steps:
+def _steps_of(link: Link, reports: list[tuple[type, Steps]]) -> Steps:
     try:
-        for report in reports:
-            yield from report(now)
+        for _, report in reports:
+            yield from report
     except Exception:  # The other links' reports must not stay half taken.
         _log.exception("Closing the link to the worker at %s: its report could not be taken.", link.peer.address)
         link.close()

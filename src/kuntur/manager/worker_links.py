@@ -2,7 +2,6 @@
 
 import logging
 import time
-from functools import partial
 
 from kuntur.classad.wire import WireAd
 from kuntur.manager.engine import Engine, ticks
@@ -25,16 +24,19 @@ class WorkerSession:
     def __init__(self, engine: Engine, links: dict[str, Link], link: Link) -> None:
         self._engine = engine
         self._lockstep = engine.lines["worker"].lockstep
+        """It gathers nothing while another line is read, so outposts and local workers are heard at once."""
         self._links = links
         self._link = link
         self._worker: Worker | None = None
         self._clock_behind = 0.0
 
     def hear(self, messages: list[Message]) -> None:
+        now = self._lockstep.now()
         for message in messages:
-            if not isinstance(message, _IN_LOCKSTEP):
+            if not isinstance(message, _IN_LOCKSTEP) or message.attempt in self._engine.pool.guests.stays:
                 self._lockstep.catch_up(self._link)
-            now = time.time()
+            if not self._link.is_open:  # A report has failed, and what follows must not overtake its repetition.
+                break
             if isinstance(message, work.WorkerHello):
                 self._greet(message, now)
             elif self._worker is None or self._links.get(self._worker.name) is not self._link:
@@ -57,6 +59,7 @@ class WorkerSession:
         pool = self._engine.pool
         rival, known = self._links.get(hello.name), pool.dispatch.workers.get(hello.name)
         if rival and rival is not self._link:
+            self._lockstep.catch_up(rival)
             has_jobs = bool(pool.dispatch.leases.held_by((hello.name, hello.instance)))
             if known and known.instance != hello.instance and rival.is_open and not has_jobs:
                 _log.error(
@@ -116,14 +119,14 @@ class WorkerSession:
         reports, stays = pool.reports, pool.guests.stays
         match message:
             case work.Report() if stays and (stay := stays.live(worker, message.attempt)):
-                self._lockstep.catch_up(self._link)
                 self._take_of_guest(stay, message, now)
             case work.Ended():
-                outcome = self._sound(message.outcome, now)
-                self._lockstep.add(self._link, partial(reports.ending, name, message.attempt, outcome))
+                steps = reports.ended_in_steps(name, message.attempt, self._sound(message.outcome, now), now)
+                self._lockstep.add(self._link, work.Ended, steps)
             case work.Executing():
                 at = self._when(message.at, now)
-                self._lockstep.add(self._link, partial(reports.starting, name, message.attempt, at, message.scratch))
+                steps = reports.executing_in_steps(name, message.attempt, at, message.scratch, now)
+                self._lockstep.add(self._link, work.Executing, steps)
             case work.Accepted():
                 reports.accepted(name, message.attempt, self._when(message.at, now), now)
             case work.Progress():

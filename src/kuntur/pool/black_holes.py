@@ -131,7 +131,7 @@ class BlackHoles:
 
 def _live_attempts(run: Run) -> list[Attempt]:
     """Some of the attempts of its cluster, the oldest first."""
-    return [attempt for attempt in islice(run.job.cluster.attempts.values(), _WITNESSES) if attempt.outcome is None]
+    return list(islice((each for each in run.job.cluster.attempts.values() if each.outcome is None), _WITNESSES))
 
 
 def _note(machines: dict[str, None], name: str) -> None:

@@ -89,16 +89,17 @@ class Reports:
             self._queue.log(run.job, event.GRID_SUBMIT, now, fields)
 
     def executing(self, worker: str, attempt: int, at: float, scratch: str, now: float) -> None:
-        finish(self.starting(worker, attempt, at, scratch, now))
+        finish(self.executing_in_steps(worker, attempt, at, scratch, now))
 
-    def starting(self, worker: str, attempt: int, at: float, scratch: str, now: float) -> Steps:
-        """`executing`, in steps between which reports of other attempts may be taken."""
+    def executing_in_steps(self, worker: str, attempt: int, at: float, scratch: str, now: float) -> Steps:
+        """Reports of other attempts may be taken between the steps."""
         if run := self._live(worker, attempt):
             self._begin(run, at, now)
             yield
             self._execute(run, at, scratch, now)
 
     def _execute(self, run: Run, at: float, scratch: str, now: float) -> None:
+        """After `_begin`."""
         attempt, job = run.attempt, run.job
         if attempt.executed_at:
             return
@@ -131,10 +132,9 @@ class Reports:
                 runs.resume(self._queue, run.job, at, now)
 
     def ended(self, worker: str, attempt: int, outcome: Outcome, now: float) -> None:
-        finish(self.ending(worker, attempt, outcome, now))
+        finish(self.ended_in_steps(worker, attempt, outcome, now))
 
-    def ending(self, worker: str, attempt: int, outcome: Outcome, now: float) -> Steps:
-        """`ended`, in steps between which reports of other attempts may be taken."""
+    def ended_in_steps(self, worker: str, attempt: int, outcome: Outcome, now: float) -> Steps:
         self._dispatch.orders.append(ForgetOrder(worker, attempt))
         if run := self._live(worker, attempt):
             if outcome.kind == "exited":
@@ -146,15 +146,15 @@ class Reports:
             if run.job.cluster.universe == PARALLEL_UNIVERSE:  # Its nodes must not see one another half ended.
                 self.end(run, outcome, now)
             else:
-                yield from self._ending(run, outcome, now)
+                yield from self._end_in_steps(run, outcome, now)
 
     def end(self, run: Run, outcome: Outcome, now: float) -> None:
         """The attempt is certainly over."""
-        finish(self._ending(run, outcome, now))
+        finish(self._end_in_steps(run, outcome, now))
 
-    def _ending(self, run: Run, outcome: Outcome, now: float) -> Steps:
+    def _end_in_steps(self, run: Run, outcome: Outcome, now: float) -> Steps:
         attempt, job, is_node = run.attempt, run.job, run.job.cluster.universe == PARALLEL_UNIVERSE
-        # In one step, so that the attempt is always a witness either as live or as ended.
+        # In one step, or a success would for a while count neither as live nor as ended.
         attempt.outcome = outcome
         is_doubted = not is_node and run.match and self._black_holes.doubts(run, outcome, now)
         yield
