@@ -75,4 +75,4 @@ def test_reading_slows_down_while_no_commit_begins_but_does_not_stop(monkeypatch
         await done.wait()
 
     asyncio.run(run())
-    assert (len(reads), rests) == (6, [] if is_committing else [4, 5, 6])
+    assert (len(reads), rests) == (6, [] if is_committing else [3, 4, 5, 6])

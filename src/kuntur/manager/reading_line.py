@@ -8,7 +8,7 @@ from collections.abc import Callable
 from kuntur.manager.lockstep import Lockstep
 
 _SECONDS_A_ROUND = 0.01
-_SECONDS_A_COMMIT, _REST_SECONDS = 0.15, 0.05
+_SECONDS_A_COMMIT, _REST_SECONDS = 0.1, 0.05
 """Reading slows the commit under way and swells the next. It never stops, as a slow store must not cost the leases."""
 
 
