@@ -40,10 +40,8 @@ class Leases:
             account = self._accounts[holder] = _Account(ticks)
         account.granted_at = ticks
         account.leases[attempt] = wait = seconds * _CLOCK_DRIFT + _MARGIN_SECONDS
-        if wait < account.shortest:
-            account.shortest = wait
-        if ticks + wait < self.next_check:
-            self.next_check = ticks + wait
+        account.shortest = min(account.shortest, wait)
+        self.next_check = min(self.next_check, ticks + wait)
 
     def renew(self, holder: Holder, ticks: float) -> None:
         if account := self._accounts.get(holder):

@@ -26,9 +26,7 @@ class Budget:
 
     def spend(self, units: float) -> None:
         """Call it before a piece of work."""
-        if METER.steps != self._metered:
-            self.settle()
-        if self.left <= 0:
+        if self.is_spent():
             raise OutOfBudgetError
         self.left -= units
 
